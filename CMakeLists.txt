@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(Circlet VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Reference interpreter and verification harness for Circle models")
+
+option(CIRCLET_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(CIRCLET_BENCHMARKS "Build the kernel benchmarks" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Rooms.cmake)
+
+# Each room may use only those before it; tests/layout holds the includes to that.
+foreach(room IN ITEMS
+    schema runtime/core runtime/ir runtime/io runtime/exec
+    kernels/reference/dense kernels/reference/aten kernels/reference/circle kernels/fast kernels/plan
+    converter verify api cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${room}/CMakeLists.txt)
+    add_subdirectory(${room})
+  endif()
+endforeach()
+
+if(CIRCLET_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
+if(CIRCLET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

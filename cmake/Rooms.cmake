@@ -1,0 +1,23 @@
+# circlet_room(NAME [DEPENDS ...]): the static library circlet_NAME, from every source below this folder.
+function(circlet_room name)
+  cmake_parse_arguments(PARSE_ARGV 1 room "" "" DEPENDS)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(circlet_${name} STATIC ${sources})
+  target_include_directories(circlet_${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
+  target_link_libraries(circlet_${name} PUBLIC ${room_DEPENDS})
+endfunction()
+
+# circlet_hot_sources(FILE...): vectorises the sources that loop over tensor elements.
+function(circlet_hot_sources)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+endfunction()
+
+# circlet_tests(NAME [DEPENDS ...]): the GoogleTest program NAME_tests, run from the project's root.
+function(circlet_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 tests "" "" DEPENDS)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_tests ${sources})
+  target_compile_options(${name}_tests PRIVATE -O0)
+  target_link_libraries(${name}_tests PRIVATE ${tests_DEPENDS} GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
