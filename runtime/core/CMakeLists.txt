@@ -1,0 +1,2 @@
+circlet_room(core DEPENDS fmt::fmt)
+circlet_hot_sources(tensor_copy.cpp)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "runtime/exec/execution.h"
+
+namespace circlet {
+
+// Calls a model again and again: checks the inputs, plans for their shapes, and carries state from call to call.
+class Session {
+ public:
+  // Without a planner, every node runs on its reference kernel. Throws if an operator has no kernel.
+  Session(const Model& model, const KernelTable& kernels, Planner planner = {}, ExecutionOptions options = {});
+
+  // From the user's inputs to the user's outputs, which are contiguous, stored as declared, and the caller's to keep.
+  std::vector<Tensor> call(const std::vector<Tensor>& user_inputs);
+
+  // The execution for these inputs, started, for callers that step through it. It leaves the state as it is.
+  Execution& start(const std::vector<Tensor>& user_inputs);
+  // The user's inputs followed by the current state.
+  std::vector<Tensor> graph_inputs(const std::vector<Tensor>& user_inputs) const;
+
+  const std::vector<Tensor>& state() const { return state_; }  // one for each of Model::states
+  void reset_state();
+
+ private:
+  const Model& model_;
+  const KernelTable& kernels_;
+  Planner planner_;
+  ExecutionOptions options_;
+  std::vector<Tensor> state_;
+  std::vector<TensorType> planned_for_;
+  std::optional<Execution> execution_;
+};
+
+// Throws BadInput, naming the input, unless the types and sizes are those that the model takes.
+void check_inputs(const Model& model, const std::vector<Tensor>& user_inputs);
+
+}  // namespace circlet

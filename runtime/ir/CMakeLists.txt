@@ -1,0 +1,1 @@
+circlet_room(ir DEPENDS circlet_core)
