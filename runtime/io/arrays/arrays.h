@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/core/files.h"
+#include "runtime/core/tensor.h"
+
+namespace circlet {
+
+struct NamedArray {
+  std::string name;
+  Tensor tensor;
+};
+
+// The arrays of an .npz in the archive's order, or a lone .npy as "arr_0". Recognised by content; errors name the file.
+std::vector<NamedArray> read_arrays(const std::string& path);
+std::vector<NamedArray> read_arrays(const Bytes& file);
+
+// NumPy has no bfloat16 or 4-bit types: they are written as float32 and 8-bit integers.
+void write_npz(const std::vector<NamedArray>& arrays, Sink& sink);
+
+}  // namespace circlet

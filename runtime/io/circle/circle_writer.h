@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/core/files.h"
+#include "runtime/ir/graph.h"
+
+namespace circlet {
+
+// A flatbuffer ends at 2 GB. A model whose weights would take it past this size locates them by offset instead.
+inline constexpr std::uint64_t kLargestInlineFile = (1ULL << 31U) - (1ULL << 20U);
+
+// Writes a model of the Circle dialect. The same model gives the same bytes. Values that nothing uses are left out,
+// and equal constants share a buffer. An option that a node lacks takes the schema's default.
+void write_circle(const Model& model, Sink& sink, std::uint64_t largest_inline_file = kLargestInlineFile);
+
+}  // namespace circlet

@@ -1,0 +1,1 @@
+circlet_tests(dense DEPENDS circlet_dense circlet_exec)
