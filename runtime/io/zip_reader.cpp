@@ -1,0 +1,153 @@
+#include <minizip/unzip.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/core/error.h"
+#include "runtime/core/limits.h"
+#include "runtime/io/zip_archive.h"
+
+namespace circlet {
+namespace {
+
+// Lets minizip read from memory.
+struct Cursor {
+  std::span<const std::byte> data;
+  std::uint64_t position = 0;
+
+  static Cursor& of(void* stream) { return *static_cast<Cursor*>(stream); }
+
+  zlib_filefunc64_def functions() {
+    zlib_filefunc64_def table{};
+    table.opaque = this;
+    table.zopen64_file = [](void* opaque, const void*, int) { return opaque; };
+    table.zread_file = [](void*, void* stream, void* buffer, uLong size) -> uLong {
+      Cursor& cursor = of(stream);
+      size = std::min<std::uint64_t>(size, cursor.data.size() - cursor.position);
+      if (size > 0) std::memcpy(buffer, cursor.data.data() + cursor.position, size);
+      cursor.position += size;
+      return size;
+    };
+    table.ztell64_file = [](void*, void* stream) -> ZPOS64_T { return of(stream).position; };
+    table.zseek64_file = [](void*, void* stream, ZPOS64_T offset, int origin) -> long {
+      Cursor& cursor = of(stream);
+      if (origin == ZLIB_FILEFUNC_SEEK_CUR) offset += cursor.position;
+      if (origin == ZLIB_FILEFUNC_SEEK_END) offset += cursor.data.size();
+      if (offset > cursor.data.size()) return -1;
+      cursor.position = offset;
+      return 0;
+    };
+    table.zclose_file = table.zerror_file = [](void*, void*) { return 0; };
+    return table;
+  }
+};
+
+Bytes inflated(const Bytes& packed, std::uint64_t size, std::string_view name) {
+  std::vector<std::byte> content(size + 1);  // the spare byte shows a stream that runs on
+  z_stream stream{};
+  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<std::byte*>(packed.data.data()));
+  stream.next_out = reinterpret_cast<Bytef*>(content.data());
+  constexpr std::uint64_t kPiece = 1U << 30U;
+  int status = Z_OK;
+  while (status == Z_OK) {
+    stream.avail_in = static_cast<uInt>(std::min(kPiece, packed.size() - stream.total_in));
+    stream.avail_out = static_cast<uInt>(std::min(kPiece, content.size() - stream.total_out));
+    status = inflate(&stream, Z_NO_FLUSH);
+  }
+  const bool whole = status == Z_STREAM_END && stream.total_out == size;
+  inflateEnd(&stream);
+  require(whole, "the zip member '{}' is damaged: it does not inflate to its stated size", printable(name));
+  content.pop_back();
+  return Bytes::own(std::move(content));
+}
+
+void check_sum(const Bytes& content, std::uint32_t checksum, std::string_view name) {
+  if (checksum == 0) return;  // PyTorch can be told to write none
+  const auto actual = crc32_z(0, reinterpret_cast<const Bytef*>(content.data.data()), content.size());
+  require(actual == checksum, "the zip member '{}' is damaged: its checksum does not match", printable(name));
+}
+
+}  // namespace
+
+bool looks_like_zip(const Bytes& bytes) {
+  return bytes.text().starts_with("PK\3\4") || bytes.text().starts_with("PK\5\6");
+}
+
+ZipReader::ZipReader(Bytes archive) : archive_(std::move(archive)) {
+  constexpr std::size_t kEndRecordSize = 22;
+  if (archive_.size() == kEndRecordSize && archive_.text().starts_with("PK\5\6")) return;  // minizip refuses it
+  Cursor cursor{archive_.data};
+  zlib_filefunc64_def functions = cursor.functions();
+  const std::unique_ptr<void, int (*)(unzFile)> zip(unzOpen2_64("", &functions), unzClose);
+  require(zip != nullptr, "the zip archive has no readable directory; the file is truncated or damaged");
+  unz_global_info64 directory{};
+  unzGetGlobalInfo64(zip.get(), &directory);
+
+  std::string name_buffer(std::size_t{1} << 16U, '\0');
+  std::uint64_t packed_total = 0;
+  for (std::uint64_t entry = 0; entry < directory.number_entry; ++entry) {
+    unz_file_info64 info{};
+    const int moved = entry == 0 ? unzGoToFirstFile(zip.get()) : unzGoToNextFile(zip.get());
+    require(moved == UNZ_OK && unzGetCurrentFileInfo64(zip.get(), &info, name_buffer.data(), name_buffer.size(),
+                                                       nullptr, 0, nullptr, 0) == UNZ_OK,
+            "entry {} of the zip directory is damaged", entry);
+    const std::string name = name_buffer.substr(0, info.size_filename);
+    if (name.ends_with('/')) continue;
+    Member member{0,
+                  info.compressed_size,
+                  info.uncompressed_size,
+                  static_cast<std::uint32_t>(info.crc),
+                  static_cast<std::uint32_t>(info.compression_method),
+                  (info.flag & 1U) != 0};
+    if (member.method == 0 || member.method == Z_DEFLATED) {
+      require(unzOpenCurrentFile2(zip.get(), nullptr, nullptr, /*raw=*/1) == UNZ_OK,
+              "the header of the zip member '{}' is damaged", printable(name));
+      member.offset = unzGetCurrentFileZStreamPos64(zip.get());
+      unzCloseCurrentFile(zip.get());
+    }
+    // Members that overlap would get round the limit on expansion.
+    require(
+        member.packed_size <= archive_.size() - packed_total && member.offset <= archive_.size() - member.packed_size,
+        "the zip member '{}' runs past the end of the file", printable(name));
+    packed_total += member.packed_size;
+    // As in Python's zipfile, the last of two members with one name counts.
+    if (members_.insert_or_assign(name, member).second) names_.push_back(name);
+  }
+}
+
+const ZipReader::Member& ZipReader::member(std::string_view name) const {
+  const auto found = members_.find(name);
+  if (found == members_.end()) fail(ErrorKind::BadInput, "the archive has no member '{}'", printable(name));
+  return found->second;
+}
+
+Bytes ZipReader::map(std::string_view name) const {
+  const Member& entry = member(name);
+  if (entry.encrypted) fail(ErrorKind::Unsupported, "the zip member '{}' is encrypted", printable(name));
+  Bytes packed = archive_.slice(entry.offset, entry.packed_size);
+  if (entry.method == 0) {
+    if (entry.size == entry.packed_size) return packed;
+    fail(ErrorKind::BadInput, "the stored zip member '{}' has two different sizes", printable(name));
+  }
+  if (entry.method != Z_DEFLATED) {
+    fail(ErrorKind::Unsupported, "the zip member '{}' uses compression method {}; only stored and deflate are read",
+         printable(name), entry.method);
+  }
+  if (entry.size / (entry.packed_size + 1) >= limits().zip_expansion || entry.size > limits().tensor_bytes) {
+    fail(ErrorKind::Limit, "the zip member '{}' would grow from {} to {} bytes; --max-zip-expansion and {}",
+         printable(name), entry.packed_size, entry.size, "--max-tensor-bytes raise the limits");
+  }
+  Bytes content = inflated(packed, entry.size, name);
+  check_sum(content, entry.checksum, name);
+  return content;
+}
+
+Bytes ZipReader::read(std::string_view name) const {
+  Bytes content = map(name);
+  if (const Member& entry = member(name); entry.method == 0) check_sum(content, entry.checksum, name);
+  return content;
+}
+
+}  // namespace circlet
