@@ -25,7 +25,7 @@ class ThreadPool final : public Parallel {
 
   std::size_t threads_;
   pthreadpool* pool_ = nullptr;
-  std::atomic<bool> busy_ = false;
+  std::atomic<Batch*> batch_ = nullptr;  // the one that is running
 };
 
 }  // namespace circlet

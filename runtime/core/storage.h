@@ -1,0 +1,22 @@
+#pragma once
+
+#include "runtime/core/tensor.h"
+
+namespace circlet {
+
+// Private to Tensor's own source files.
+struct Tensor::Storage {
+  explicit Storage(std::uint64_t bytes);  // allocates, within the limits
+  Storage(std::span<std::byte> bytes, std::shared_ptr<const void> keeper, bool may_write);
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage();
+
+  std::byte* data = nullptr;
+  std::size_t size = 0;
+  bool writable = true;
+  void* allocation = nullptr;
+  std::shared_ptr<const void> owner;
+};
+
+}  // namespace circlet

@@ -1,0 +1,137 @@
+// Tensor's element loops: strided copies that may also change the stored type.
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "runtime/core/error.h"
+#include "runtime/core/storage.h"
+
+namespace circlet {
+namespace {
+
+struct Axis {
+  std::int64_t size, to, from;  // strides in elements
+};
+
+// The axes of a copy, outermost first, with those merged that both sides walk as one. There are at least two.
+std::vector<Axis> merged_axes(const Shape& shape, const Shape& to, const Shape& from) {
+  std::vector<Axis> axes;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] == 1) continue;
+    if (!axes.empty() && axes.back().to == to[i] * shape[i] && axes.back().from == from[i] * shape[i]) {
+      axes.back() = {axes.back().size * shape[i], to[i], from[i]};
+    } else {
+      axes.push_back({shape[i], to[i], from[i]});
+    }
+  }
+  while (axes.size() < 2) axes.insert(axes.begin(), {1, 0, 0});
+  // A transposing copy is tiled over the two axes along which each side is dense.
+  if (std::abs(axes.back().from) > 1) {
+    const auto dense = std::find_if(axes.begin(), axes.end() - 1, [](const Axis& axis) { return axis.from == 1; });
+    if (dense != axes.end() - 1) std::iter_swap(dense, axes.end() - 2);
+  }
+  return axes;
+}
+
+template <typename To, typename From>
+void copy_plane(To* to, const From* from, Axis rows, Axis columns) {
+  if (columns.to == 1 && columns.from == 1) {
+    for (std::int64_t r = 0; r < rows.size; ++r) {
+      for (std::int64_t c = 0; c < columns.size; ++c) to[r * rows.to + c] = static_cast<To>(from[r * rows.from + c]);
+    }
+    return;
+  }
+  const std::int64_t tile = std::abs(columns.from) > 1 ? 32 : columns.size;
+  for (std::int64_t first = 0; first < columns.size; first += tile) {
+    const std::int64_t last = std::min(first + tile, columns.size);
+    for (std::int64_t r = 0; r < rows.size; ++r) {
+      for (std::int64_t c = first; c < last; ++c) {
+        to[r * rows.to + c * columns.to] = static_cast<To>(from[r * rows.from + c * columns.from]);
+      }
+    }
+  }
+}
+
+template <typename To, typename From>
+void copy_strided(std::byte* to_bytes, const std::byte* from_bytes, const std::vector<Axis>& axes) {
+  auto* to = reinterpret_cast<To*>(to_bytes);
+  const auto* from = reinterpret_cast<const From*>(from_bytes);
+  const std::size_t outer = axes.size() - 2;
+  Shape index(outer, 0);
+  for (bool more = true; more;) {
+    copy_plane(to, from, axes[outer], axes[outer + 1]);
+    more = false;
+    for (std::size_t i = outer; i-- > 0 && !more;) {
+      more = ++index[i] < axes[i].size;
+      const std::int64_t steps = more ? 1 : 1 - axes[i].size;
+      if (!more) index[i] = 0;
+      to += steps * axes[i].to;
+      from += steps * axes[i].from;
+    }
+  }
+}
+
+using StridedCopy = void (*)(std::byte*, const std::byte*, const std::vector<Axis>&);
+
+// Null for the rarer pairs of types, which go an element at a time.
+StridedCopy copy_for(DType to, DType from) {
+  if (to == from) {
+    switch (byte_width(to)) {
+      case 1:
+        return copy_strided<std::uint8_t, std::uint8_t>;
+      case 2:
+        return copy_strided<std::uint16_t, std::uint16_t>;
+      case 4:
+        return to == DType::Float32 ? copy_strided<float, float> : copy_strided<std::int32_t, std::int32_t>;
+      default:
+        return to == DType::Float64 ? copy_strided<double, double> : copy_strided<std::int64_t, std::int64_t>;
+    }
+  }
+  if (to == DType::Float32 && from == DType::Float64) return copy_strided<float, double>;
+  if (to == DType::Int64 && from == DType::Int32) return copy_strided<std::int64_t, std::int32_t>;
+  if (to != DType::Float64) return nullptr;
+  switch (from) {
+    case DType::Float32:
+      return copy_strided<double, float>;
+    case DType::Int64:
+      return copy_strided<double, std::int64_t>;
+    case DType::Int32:
+      return copy_strided<double, std::int32_t>;
+    case DType::Int16:
+      return copy_strided<double, std::int16_t>;
+    case DType::Int8:
+      return copy_strided<double, std::int8_t>;
+    case DType::UInt8:
+    case DType::Bool:
+      return copy_strided<double, std::uint8_t>;
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+void Tensor::assign(const Tensor& source) {
+  const std::byte* from = source.first_element();
+  if (!is_writable()) fail(ErrorKind::Internal, "a write to a read-only tensor");
+  if (shape_ != source.shape_) {
+    fail(ErrorKind::BadInput, "{} cannot be written into {}", shape_text(source.shape_), shape_text(shape_));
+  }
+  if (size_ == 0) return;
+  if (shares_storage_with(source)) return assign(source.clone());
+  if (const StridedCopy copy = copy_for(stored_as_, source.stored_as_)) {
+    return copy(first_element(), from, merged_axes(shape_, strides(), source.strides()));
+  }
+  for (std::int64_t i = 0; i < size_; ++i) set(i, source.at(i));
+}
+
+void Tensor::round_to_declared() {
+  if (stored_as_ == dtype_) return;
+  if (contiguous_ && dtype_ == DType::Float32) {
+    for (double& element : mutable_values<double>()) element = static_cast<float>(element);
+  } else {
+    assign(narrowed());
+  }
+}
+
+}  // namespace circlet
