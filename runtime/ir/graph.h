@@ -39,6 +39,8 @@ struct AtenFacts {
   // Empty for a static shape. Otherwise one for each axis, null where it is static; for a number, one.
   std::vector<std::shared_ptr<const SizeExpression>> sizes;
   Shape strides;  // PyTorch's, on the sample inputs; empty where unknown
+  // The graph writes this value's storage or reads its strides, so its axes must lie in memory as PyTorch's do.
+  bool layout_matters = false;
 };
 
 struct Value {

@@ -1,0 +1,95 @@
+#include "runtime/io/pt2/pt2_archive.h"
+
+#include "runtime/core/error.h"
+#include "runtime/io/pt2/tensor_meta.h"
+
+namespace circlet::pt2 {
+namespace {
+
+constexpr std::string_view kFirstGenerationGraph = "serialized_exported_program.json";
+constexpr std::string_view kModels = "models/", kJson = ".json";
+
+std::string folder_of(const std::string& member) { return member.substr(0, member.rfind('/') + 1); }
+
+}  // namespace
+
+std::optional<std::string> Pt2Archive::graph_member(const ZipReader& zip) {
+  std::optional<std::string> found;
+  for (const std::string& name : zip.names()) {
+    if (name.starts_with("__MACOSX/")) continue;
+    const std::string folder = folder_of(name);
+    if (name.substr(folder.size()) == kFirstGenerationGraph) return name;
+    if (!folder.ends_with(kModels) || !name.ends_with(kJson)) continue;
+    if (!zip.contains(folder.substr(0, folder.size() - kModels.size()) + "archive_format")) continue;
+    if (!found || name.ends_with("/model.json")) found = name;
+  }
+  return found;
+}
+
+Pt2Archive::Pt2Archive(const Bytes& file) : zip_(file) {
+  const std::optional<std::string> graph = graph_member(zip_);
+  require(graph.has_value(), "this zip archive holds no exported program; write one with torch.export.save");
+  program_.emplace(zip_.read(*graph).text(), *graph);
+  std::string top = folder_of(*graph);
+  if (graph->ends_with(kFirstGenerationGraph)) {
+    weights_.pickle_member = top + "serialized_state_dict.pt";
+    constants_.pickle_member = top + "serialized_constants.pt";
+    samples_member_ = top + "serialized_example_inputs.pt";
+    return;
+  }
+  const std::string model = graph->substr(top.size(), graph->size() - top.size() - kJson.size());
+  top.resize(top.size() - kModels.size());
+  if (zip_.contains(top + "byteorder") && zip_.read(top + "byteorder").text() == "big") {
+    fail(ErrorKind::Unsupported, "the archive was written on a big-endian machine");
+  }
+  const auto locate = [&](Store& store, std::string_view kind) {
+    store.folder = fmt::format("{}data/{}/", top, kind);
+    store.pickle_member = fmt::format("{}{}.pt", store.folder, model);
+    store.config_member = fmt::format("{}{}_{}_config.json", store.folder, model, kind);
+  };
+  locate(weights_, "weights");
+  locate(constants_, "constants");
+  samples_member_ = fmt::format("{}data/sample_inputs/{}.pt", top, model);
+}
+
+Tensor Pt2Archive::fetch(Store& store, std::string_view name) {
+  try {
+    if (!store.config_member.empty() && !zip_.contains(store.pickle_member)) return fetch_raw(store, name);
+    if (!store.pickled) store.pickled.emplace(zip_.map(store.pickle_member));
+    return store.pickled->tensor_named(name);
+  } catch (const Error& error) {
+    fail(error.kind(), "cannot read the tensor '{}': {}", printable(name), error.cause());
+  }
+}
+
+Tensor Pt2Archive::fetch_raw(Store& store, std::string_view name) {
+  if (!store.config) {
+    store.config.emplace(zip_.read(store.config_member).text(), store.config_member);
+    for (const Json::Member& entry : store.config->root()["config"].members()) store.entries.insert(entry);
+  }
+  const auto found = store.entries.find(name);
+  if (found == store.entries.end()) fail(ErrorKind::BadInput, "'{}' does not list it", printable(store.config_member));
+  const Json entry = found->second;
+  const std::string member = store.folder + std::string(entry["path_name"].string());
+  if (!store.storages.contains(member)) store.storages[member] = zip_.map(member);
+  const Bytes& storage = store.storages[member];
+  if (entry["use_pickle"].boolean()) return TorchSave(storage).tensor();
+
+  Value described{.name = std::string(name)};
+  const Json meta = entry["tensor_meta"];
+  read_tensor_meta(meta, described);
+  if (storage.size() == 0 && element_count(described.type.shape) > 0) {
+    hollow_.emplace_back(name);
+    return Tensor::zeros(described.type.dtype, described.type.shape);
+  }
+  return tensor_in_storage(storage,
+                           {described.type, described.aten.strides, meta["storage_offset"]["as_int"].integer()});
+}
+
+std::vector<TorchSave::Leaf> Pt2Archive::sample_inputs() const {
+  if (!zip_.contains(samples_member_)) return {};
+  const Bytes saved = zip_.map(samples_member_);
+  return saved.size() == 0 ? std::vector<TorchSave::Leaf>() : TorchSave(saved).leaves();
+}
+
+}  // namespace circlet::pt2

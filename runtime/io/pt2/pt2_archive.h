@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "runtime/io/pt2/json.h"
+#include "runtime/io/pt2/torch_save.h"
+
+namespace circlet::pt2 {
+
+// The parts of a .pt2 archive, wherever its generation keeps them.
+class Pt2Archive {
+ public:
+  explicit Pt2Archive(const Bytes& file);
+
+  // The member that holds the graph, if the archive has one.
+  static std::optional<std::string> graph_member(const ZipReader& zip);
+
+  Json program() const { return program_->root(); }
+  Tensor weight(std::string_view name) { return fetch(weights_, name); }      // a parameter or a persistent buffer
+  Tensor constant(std::string_view name) { return fetch(constants_, name); }  // any other lifted tensor
+  std::vector<TorchSave::Leaf> sample_inputs() const;
+  // The tensors that the archive holds no bytes for, and that were read as zeros.
+  const std::vector<std::string>& hollow_tensors() const { return hollow_; }
+
+ private:
+  // Tensors by name: one torch.save member in the first two generations, raw storages and a config in the third.
+  struct Store {
+    std::string folder, pickle_member, config_member;
+    std::optional<TorchSave> pickled;
+    std::optional<JsonDocument> config;
+    std::map<std::string_view, Json> entries;
+    std::map<std::string, Bytes> storages;
+  };
+
+  Tensor fetch(Store& store, std::string_view name);
+  Tensor fetch_raw(Store& store, std::string_view name);
+
+  ZipReader zip_;
+  std::optional<JsonDocument> program_;
+  Store weights_, constants_;
+  std::string samples_member_;
+  std::vector<std::string> hollow_;
+};
+
+}  // namespace circlet::pt2

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/core/tensor.h"
+#include "runtime/io/pt2/pickle.h"
+#include "runtime/io/zip_archive.h"
+
+namespace circlet::pt2 {
+
+// What `torch.save` wrote: a zip of one pickle and the storages of its tensors.
+class TorchSave {
+ public:
+  // A tensor, or a Python number as a tensor of rank 0.
+  struct Leaf {
+    Tensor tensor;
+    bool is_number = false;
+  };
+
+  explicit TorchSave(const Bytes& bytes);
+
+  Tensor tensor() { return tensor_at(pickle_.root); }  // where one tensor was saved
+  Tensor tensor_named(std::string_view name);          // where a dictionary was saved
+  std::vector<Leaf> leaves();                          // in the order that PyTorch flattens containers
+
+ private:
+  const std::vector<Pickle::Id>& arguments(Pickle::Id call, std::size_t at_least) const;
+  Shape integers(Pickle::Id sequence) const;
+  Tensor tensor_at(Pickle::Id id);
+  std::vector<Pickle::Id> children(Pickle::Id id) const;
+  std::optional<Pickle::Id> attribute(Pickle::Id object, std::string_view name) const;
+
+  ZipReader archive_;
+  std::string folder_;
+  Pickle pickle_;
+  std::map<std::string, Pickle::Id, std::less<>> named_;
+  std::map<std::string, Bytes> storages_;
+};
+
+// What `torch.save((inputs, {}))` would write.
+Bytes save_sample_inputs(const std::vector<TorchSave::Leaf>& inputs);
+
+}  // namespace circlet::pt2
