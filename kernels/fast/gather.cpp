@@ -1,0 +1,49 @@
+#include "kernels/fast/gather.h"
+
+#include <atomic>
+
+#include "kernels/fast/loops.h"
+#include "kernels/fast/split.h"
+
+namespace circlet::fast {
+
+bool Gather::run(const void* in, const void* indices, void* out, Parallel& parallel) const {
+  // Indices are checked a batch at a time, into a buffer that stays in the nearest cache.
+  constexpr Index kBatch = 2048;
+  constexpr Index kWord = sizeof(float);
+  const Loops& table = loops();
+  std::atomic<bool> in_range = true;
+
+  const auto gather = [&](Index first_outer, Index end_outer, Index first, Index end) {
+    alignas(kCacheLine) std::uint32_t resolved[kBatch];
+    for (; first < end; first += kBatch) {
+      const Index batch = std::min(kBatch, end - first);
+      const char* given = static_cast<const char*>(indices) + first * (wide_indices ? 8 : 4);
+      if (!table.resolve_indices(given, wide_indices, batch, wraps ? size : 0, size, resolved)) {
+        in_range = false;
+        return;
+      }
+      if (bytes == 0) continue;
+      const char* from = static_cast<const char*>(in) + first_outer * size * bytes;
+      char* to = static_cast<char*>(out) + (first_outer * count + first) * bytes;
+      if (bytes == kWord &&
+          (reinterpret_cast<std::uintptr_t>(from) | reinterpret_cast<std::uintptr_t>(to)) % kWord == 0) {
+        table.gather_words(reinterpret_cast<const float*>(from), size, resolved, batch, reinterpret_cast<float*>(to),
+                           count, end_outer - first_outer);
+        continue;
+      }
+      for (Index o = first_outer; o < end_outer; ++o, from += size * bytes, to += count * bytes) {
+        table.gather_rows(from, resolved, batch, bytes, to);
+      }
+    }
+  };
+  const Index words = divide_up(bytes, kWord);
+  if (outer >= 4 * workers_of(parallel)) {
+    for_each_run(parallel, outer, count * words, [&](Index first, Index end) { gather(first, end, 0, count); });
+  } else {
+    for_each_run(parallel, count, outer * words, [&](Index first, Index end) { gather(0, outer, first, end); });
+  }
+  return in_range;
+}
+
+}  // namespace circlet::fast

@@ -1,0 +1,113 @@
+#include "kernels/fast/loops/install.h"
+#include "kernels/fast/simd/functions.h"
+#include "kernels/fast/simd/gelu.h"
+
+namespace circlet::fast::CIRCLET_ISA {
+namespace {
+
+void map(Unary function, const float* in, float* out, Index stride, Index rows, Index count) {
+  const auto apply = [=](auto f) CIRCLET_LAMBDA {
+    for (Index row = 0; row < rows; ++row) {
+      const float* from = in + row * stride;
+      float* to = out + row * stride;
+      for_each_vector(count,
+                      [&](Index i, auto lanes) CIRCLET_LAMBDA { store(to + i, f(load(from + i, lanes)), lanes); });
+    }
+  };
+  switch (function) {
+    case Unary::kIdentity:
+      return apply([](Vec x) { return x; });
+    case Unary::kNegate:
+      return apply([](Vec x) { return -x; });
+    case Unary::kAbs:
+      return apply([](Vec x) { return magnitude(x); });
+    case Unary::kSquare:
+      return apply([](Vec x) { return x * x; });
+    case Unary::kSqrt:
+      return apply([](Vec x) { return square_root(x); });
+    case Unary::kRsqrt:
+      return apply([](Vec x) { return 1 / square_root(x); });
+    case Unary::kReciprocal:
+      return apply([](Vec x) { return 1 / x; });
+    case Unary::kExp:
+      return apply([](Vec x) CIRCLET_LAMBDA { return exponential(x); });
+    case Unary::kTanh:
+      return apply([](Vec x) CIRCLET_LAMBDA { return hyperbolic_tangent(x); });
+    case Unary::kLogistic:
+      return apply([](Vec x) CIRCLET_LAMBDA { return logistic(x); });
+    case Unary::kSilu:
+      return apply([](Vec x) CIRCLET_LAMBDA { return x * logistic(x); });
+    case Unary::kHardSwish:
+      return apply([](Vec x) { return x * (clamped(x + 3, Vec{}, splat(6)) * (1.0F / 6)); });
+    case Unary::kGelu:
+      return apply(Gelu<ErfForm>());
+    case Unary::kGeluTanh:
+      return apply(Gelu<TanhForm>());
+  }
+}
+
+void clamp_row(Clamp clamp, const float* in, float* out, Index count) {
+  const Vec low = splat(clamp.low);
+  const Vec high = splat(clamp.high);
+  for_each_vector(count, [=](Index i, auto lanes)
+                             CIRCLET_LAMBDA { store(out + i, clamped(load(in + i, lanes), low, high), lanes); });
+}
+
+template <bool kRepeats>
+struct Operand {
+  CIRCLET_INLINE Operand(const Rows& rows, Index row) : data(rows.data + row * rows.stride), first(splat(*data)) {}
+  CIRCLET_INLINE Vec at(Index i, auto lanes) const { return kRepeats ? first : load(data + i, lanes); }
+
+  const float* data;
+  Vec first;
+};
+
+template <bool kLeftRepeats, bool kRightRepeats, typename Operation>
+void combine_as(Operation operation, Rows left, Rows right, Clamp clamp, float* out, Index out_stride, Index rows,
+                Index count) {
+  const Vec low = splat(clamp.low);
+  const Vec high = splat(clamp.high);
+  for (Index row = 0; row < rows; ++row, out += out_stride) {
+    const Operand<kLeftRepeats> a(left, row);
+    const Operand<kRightRepeats> b(right, row);
+    for_each_vector(count, [&](Index i, auto lanes) CIRCLET_LAMBDA {
+      store(out + i, clamped(operation(a.at(i, lanes), b.at(i, lanes)), low, high), lanes);
+    });
+  }
+}
+
+// At most one operand repeats.
+void combine(Binary operation, const Rows& left, const Rows& right, Clamp clamp, float* out, Index out_stride,
+             Index rows, Index count) {
+  const auto apply = [&](auto f) {
+    if (left.step == 0) return combine_as<true, false>(f, left, right, clamp, out, out_stride, rows, count);
+    if (right.step == 0) return combine_as<false, true>(f, left, right, clamp, out, out_stride, rows, count);
+    return combine_as<false, false>(f, left, right, clamp, out, out_stride, rows, count);
+  };
+  switch (operation) {
+    case Binary::kAdd:
+      return apply([](Vec a, Vec b) { return a + b; });
+    case Binary::kSubtract:
+      return apply([](Vec a, Vec b) { return a - b; });
+    case Binary::kMultiply:
+      return apply([](Vec a, Vec b) { return a * b; });
+    case Binary::kDivide:
+      return apply([](Vec a, Vec b) { return a / b; });
+    case Binary::kMaximum:
+      return apply([](Vec a, Vec b) { return a != a ? a : larger(a, b); });
+    case Binary::kMinimum:
+      return apply([](Vec a, Vec b) { return a != a ? a : smaller(a, b); });
+    case Binary::kSquaredDifference:
+      return apply([](Vec a, Vec b) { return (a - b) * (a - b); });
+  }
+}
+
+}  // namespace
+
+void install_elementwise(Loops& table) {
+  table.map = map;
+  table.clamp = clamp_row;
+  table.combine = combine;
+}
+
+}  // namespace circlet::fast::CIRCLET_ISA

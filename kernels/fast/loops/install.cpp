@@ -1,0 +1,15 @@
+#include "kernels/fast/loops/install.h"
+
+namespace circlet::fast::CIRCLET_ISA {
+
+void install(Loops& table) {
+  table.lanes = kLanes;
+  install_movement(table);
+  install_elementwise(table);
+  install_statistics(table);
+  install_product(table);
+  install_winograd(table);
+  install_windows(table);
+}
+
+}  // namespace circlet::fast::CIRCLET_ISA

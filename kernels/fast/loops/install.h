@@ -1,0 +1,17 @@
+#pragma once
+
+#include "kernels/fast/loops.h"
+#include "kernels/fast/simd/vector.h"
+
+namespace circlet::fast::CIRCLET_ISA {
+
+void install(Loops& table);
+
+void install_movement(Loops& table);
+void install_elementwise(Loops& table);
+void install_statistics(Loops& table);
+void install_product(Loops& table);
+void install_winograd(Loops& table);
+void install_windows(Loops& table);
+
+}  // namespace circlet::fast::CIRCLET_ISA

@@ -1,0 +1,124 @@
+#include "kernels/fast/loops/install.h"
+
+#if defined(CIRCLET_LOOPS_PORTABLE)
+#include <Eigen/Core>
+#endif
+
+namespace circlet::fast::CIRCLET_ISA {
+namespace {
+
+#if defined(CIRCLET_LOOPS_PORTABLE)
+
+// Eigen vectorises this for whichever processor it knows.
+template <int kRows, int kVectors>
+CIRCLET_INLINE void sum_products(const Tile& tile, Vec (&sums)[kRows][kVectors]) {
+  using Row = Eigen::Matrix<float, 1, kVectors * kLanes>;
+  Row rows[kRows];
+  CIRCLET_UNROLL for (Row& row : rows) row.setZero();
+  const float* panel = tile.panel;
+  for (const Segment* segment = tile.segments; segment != tile.segments + tile.segment_count; ++segment) {
+    for (Index k = segment->offset; k < segment->offset + segment->depth; ++k, panel += kVectors * kLanes) {
+      const Row right = Eigen::Map<const Row>(panel);
+      CIRCLET_UNROLL for (int r = 0; r < kRows; ++r) rows[r] += tile.left[r][k] * right;
+    }
+  }
+  CIRCLET_UNROLL for (int r = 0; r < kRows; ++r) {
+    CIRCLET_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = load(rows[r].data() + v * kLanes);
+  }
+}
+
+#else
+
+template <int kRows, int kVectors>
+CIRCLET_INLINE void sum_products(const Tile& tile, Vec (&sums)[kRows][kVectors]) {
+  const float* left[kRows];
+  CIRCLET_UNROLL for (int r = 0; r < kRows; ++r) {
+    left[r] = tile.left[r];
+    CIRCLET_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = Vec{};
+  }
+  const float* panel = tile.panel;
+  const char* prefetch = tile.prefetch;
+  const Index prefetch_step = tile.prefetch_step;
+  const Segment* segment = tile.segments;
+  do {
+    Index k = segment->offset;
+    const Index end = k + segment->depth;
+    do {
+      __builtin_prefetch(prefetch, 0, 2);
+      prefetch += prefetch_step;
+      Vec right[kVectors];
+      CIRCLET_UNROLL for (int v = 0; v < kVectors; ++v) right[v] = load(panel + v * kLanes);
+      panel += kVectors * kLanes;
+      CIRCLET_UNROLL for (int r = 0; r < kRows; ++r) {
+        const Vec factor = splat(left[r][k]);
+        CIRCLET_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = multiply_add(factor, right[v], sums[r][v]);
+      }
+    } while (++k != end);
+  } while (++segment != tile.segments + tile.segment_count);
+}
+
+#endif
+
+template <int kRows, int kVectors, typename Last>
+CIRCLET_INLINE void finish(const Tile& tile, Vec (&sums)[kRows][kVectors], Last last) {
+  const Index stride = tile.out_stride;
+  const auto add = [&](const float* terms, Index terms_stride) CIRCLET_LAMBDA {
+    CIRCLET_UNROLL for (int r = 0; r < kRows; ++r, terms += terms_stride) {
+      CIRCLET_UNROLL for (int v = 0; v < kVectors - 1; ++v) sums[r][v] += load(terms + v * kLanes);
+      sums[r][kVectors - 1] += load(terms + (kVectors - 1) * kLanes, last);
+    }
+  };
+  if (tile.accumulate) add(tile.out, stride);
+  if (tile.bias != nullptr) add(tile.bias, 0);
+  if (tile.addend != nullptr) add(tile.addend, stride);
+  const Vec low = splat(tile.clamp.low);
+  const Vec high = splat(tile.clamp.high);
+  float* out = tile.out;
+  CIRCLET_UNROLL for (int r = 0; r < kRows; ++r, out += stride) {
+    CIRCLET_UNROLL for (int v = 0; v < kVectors - 1; ++v) store(out + v * kLanes, clamped(sums[r][v], low, high));
+    store(out + (kVectors - 1) * kLanes, clamped(sums[r][kVectors - 1], low, high), last);
+  }
+}
+
+template <int kRows, int kVectors>
+void multiply_tile(const Tile& tile) {
+  Vec sums[kRows][kVectors];
+  sum_products(tile, sums);
+  if (tile.columns == kVectors * kLanes) return finish(tile, sums, Whole{});
+  finish(tile, sums, Part(tile.columns - (kVectors - 1) * kLanes));
+}
+
+template <int kRows, int kVectors>
+void install_tiles(Loops& table) {
+  table.multiply_tile[kRows - 1][kVectors - 1] = multiply_tile<kRows, kVectors>;
+  if constexpr (kVectors > 1) {
+    install_tiles<kRows, kVectors - 1>(table);
+  } else if constexpr (kRows > 1) {
+    install_tiles<kRows - 1, kTileVectors>(table);
+  }
+}
+
+double spin_arithmetic(Index rounds) {
+  constexpr int kChains = 12;
+  volatile float opaque = 0.5F;
+  const Vec half = splat(opaque);
+  Vec sums[kChains];
+  CIRCLET_UNROLL for (int i = 0; i < kChains; ++i) sums[i] = half * static_cast<float>(i);
+  for (Index round = 0; round < rounds; ++round) {
+    CIRCLET_UNROLL for (Vec& sum : sums) sum = multiply_add(sum, half, half);
+  }
+  CIRCLET_UNROLL for (const Vec& sum : sums) opaque = sum_of_lanes(sum);
+  return 2.0 * kLanes * kChains * static_cast<double>(rounds);
+}
+
+}  // namespace
+
+void install_product(Loops& table) {
+  static_assert(kTileRows <= kMostTileRows && kTileVectors <= kMostTileVectors);
+  table.tile_rows = kTileRows;
+  table.tile_vectors = kTileVectors;
+  install_tiles<kTileRows, kTileVectors>(table);
+  table.spin_arithmetic = spin_arithmetic;
+}
+
+}  // namespace circlet::fast::CIRCLET_ISA

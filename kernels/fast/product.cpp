@@ -1,0 +1,162 @@
+#include "kernels/fast/product.h"
+
+#include "kernels/fast/split.h"
+
+namespace circlet::fast {
+namespace {
+
+constexpr Index kWord = sizeof(float);
+// A block of the left operand and two of a panel stay in the second cache.
+constexpr Index kBlockDepth = 512;
+constexpr Index kBlockElements = 80 * 1024;
+constexpr Index kMostBlockRows = 256;
+// Multiply-adds that take as long as one element of a simple loop.
+constexpr Index kProductsPerElement = 8;
+
+}  // namespace
+
+struct Product::Job {
+  const LeftRows& left;
+  const float* packed;
+  const float* bias;
+  const Epilogue& epilogue;
+  float* out;
+  Index out_stride;
+};
+
+Product::Product(const std::vector<Segment>& segments, Index columns)
+    : table_(&loops()),
+      columns_(columns),
+      vectors_(divide_up(columns, table_->lanes)),
+      panels_(divide_up(vectors_, table_->tile_vectors)) {
+  for (const Segment& segment : segments) depth_ += segment.depth;
+  const Index block_depth = divide_up(depth_, divide_up(depth_, kBlockDepth));
+  Index start = 0;
+  for (Segment rest : segments) {
+    while (rest.depth > 0) {
+      if (start % block_depth == 0) blocks_.push_back({static_cast<Index>(segments_.size()), 0, start, 0});
+      Block& block = blocks_.back();
+      const Index taken = std::min(rest.depth, block_depth - block.depth);
+      segments_.push_back({rest.offset, taken});
+      ++block.segment_count;
+      block.depth += taken;
+      start += taken;
+      rest = {rest.offset + taken, rest.depth - taken};
+    }
+  }
+}
+
+Product::Panel Product::panel(Index i) const {
+  const Index first = share_start(vectors_, panels_, i);
+  return {first * table_->lanes, (share_start(vectors_, panels_, i + 1) - first) * table_->lanes};
+}
+
+void Product::pack(MatrixView right, float* packed, Parallel& parallel) const {
+  for_each_run(parallel, panels_, packed_size() / panels_, [&](Index first, Index end) {
+    for (Index i = first; i < end; ++i) {
+      const auto [column, width] = panel(i);
+      const Index columns = std::min(width, columns_ - column);
+      const float* from = right.data + column * right.column_stride;
+      float* to = packed + column * depth_;
+      if (columns < width) std::fill_n(to, width * depth_, 0.0F);
+      if (right.column_stride == 1) {
+        table_->copy_rows(reinterpret_cast<const char*>(from), right.row_stride * kWord, reinterpret_cast<char*>(to),
+                          width * kWord, depth_, columns * kWord);
+      } else if (right.row_stride == 1) {
+        table_->transpose_words(from, right.column_stride, to, width, columns, depth_);
+      } else {
+        for (Index k = 0; k < depth_; ++k) {
+          for (Index j = 0; j < columns; ++j) to[k * width + j] = from[k * right.row_stride + j * right.column_stride];
+        }
+      }
+    }
+  });
+}
+
+void Product::run(const LeftRows& left, Index rows, const float* packed, const float* bias, const Epilogue& epilogue,
+                  float* out, Index out_stride, Parallel& parallel) const {
+  if (rows == 0) return;
+  const Index tile_rows = table_->tile_rows;
+  const Index tiles = divide_up(rows, tile_rows);
+  const Index block_tiles = std::min(kMostBlockRows, kBlockElements / blocks_.front().depth) / tile_rows;
+  Index bands = divide_up(tiles, block_tiles);
+  Index strips = 1;
+  // Threads share out the larger operand, and each reads all of the smaller.
+  const Index workers = workers_of(parallel);
+  if (tasks_for(parallel, std::max(rows, tile_rows) * packed_size() / kProductsPerElement) > 1) {
+    if (rows > columns_ || panels_ < workers) {
+      bands = std::min(tiles, round_up(bands, workers));
+    } else {
+      strips = panels_ % workers == 0 || panels_ > 8 * workers ? workers : 1;
+      if (strips == 1 && tiles >= 4 * workers) bands = round_up(bands, workers);
+      if (bands % workers != 0) strips = workers;
+    }
+  }
+  const Job job{left, packed, bias, epilogue, out, out_stride};
+  for_each_task(parallel, bands * strips, [&](Index task, Index) {
+    const Index band = task % bands;
+    const Index strip = task / bands;
+    const Index first_row = share_start(tiles, bands, band) * tile_rows;
+    const Index end_row = std::min(rows, share_start(tiles, bands, band + 1) * tile_rows);
+    run_part(job, first_row, end_row - first_row, share_start(panels_, strips, strip),
+             share_start(panels_, strips, strip + 1));
+  });
+}
+
+void Product::run_part(const Job& job, Index first_row, Index rows, Index first_panel, Index end_panel) const {
+  const float* starts[kMostBlockRows];
+  job.left.list(first_row, rows, starts);
+  const Index tiles = divide_up(rows, table_->tile_rows);
+  const Index short_tile = rows / tiles;
+  const Index tall_tiles = rows % tiles;
+  const bool finishes = job.epilogue.function != Unary::kIdentity || job.epilogue.factor != nullptr;
+  const auto weights_of = [&](Panel strip, const Block& block) {
+    return job.packed + strip.column * depth_ + block.start * strip.width;
+  };
+
+  Tile tile{};
+  tile.out_stride = job.out_stride;
+  for (const Block& block : blocks_) {
+    const bool last = &block == &blocks_.back();
+    tile.segments = segments_.data() + block.first_segment;
+    tile.segment_count = block.segment_count;
+    tile.accumulate = block.start != 0;
+    tile.clamp = last ? job.epilogue.clamp : Clamp{};
+    for (Index i = first_panel; i < end_panel; ++i) {
+      const Panel strip = panel(i);
+      const Index vectors = strip.width / table_->lanes;
+      tile.panel = weights_of(strip, block);
+      tile.columns = std::min(strip.width, columns_ - strip.column);
+      tile.bias = last && job.bias != nullptr ? job.bias + strip.column : nullptr;
+      // The tiles share the job of fetching the weights that come next.
+      const float* next = i + 1 < end_panel ? weights_of(panel(i + 1), block)
+                          : last            ? job.packed + packed_size()
+                                            : weights_of(panel(first_panel), *(&block + 1));
+      tile.prefetch = reinterpret_cast<const char*>(next);
+      tile.prefetch_step = std::min(kCacheLine, divide_up(table_->tile_vectors * table_->lanes * kWord, tiles));
+      for (Index t = 0, row = 0; t < tiles; ++t) {
+        const Index height = short_tile + (t < tall_tiles ? 1 : 0);
+        const Index offset = (first_row + row) * job.out_stride + strip.column;
+        tile.left = starts + row;
+        tile.out = job.out + offset;
+        tile.addend = last && job.epilogue.addend != nullptr ? job.epilogue.addend + offset : nullptr;
+        table_->multiply_tile[height - 1][vectors - 1](tile);
+        if (last && finishes)
+          finish_epilogue(*table_, job.epilogue, job.out, offset, job.out_stride, height, tile.columns);
+        tile.prefetch += tile.prefetch_step * block.depth;
+        row += height;
+      }
+    }
+  }
+}
+
+void finish_epilogue(const Loops& table, const Epilogue& epilogue, float* out, Index offset, Index stride, Index rows,
+                     Index columns) {
+  out += offset;
+  if (epilogue.function != Unary::kIdentity) table.map(epilogue.function, out, out, stride, rows, columns);
+  if (epilogue.factor == nullptr) return;
+  table.combine(Binary::kMultiply, {out, stride, 1}, {epilogue.factor + offset, stride, 1}, {}, out, stride, rows,
+                columns);
+}
+
+}  // namespace circlet::fast

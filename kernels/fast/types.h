@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Tuned primitives on plain pointers. Callers have checked every shape; only indices from data are checked here.
+// No primitive allocates while it runs, and none gives a result that depends on the number of threads.
+// Error bounds are in units of u = 2^-24, half a float32 ulp of 1.
+namespace circlet::fast {
+
+using Index = std::ptrdiff_t;
+
+inline constexpr float kInfinity = __builtin_huge_valf();
+
+// Limits a result to [low, high]. NaN stays NaN.
+struct Clamp {
+  float low = -kInfinity;
+  float high = kInfinity;
+};
+
+// Functions of one element. Bounds are relative to the exact result, down to the smallest normal number.
+enum class Unary : std::uint8_t {
+  kIdentity,
+  kNegate,
+  kAbs,
+  kSquare,      // 1 u
+  kSqrt,        // 1 u
+  kRsqrt,       // 3 u
+  kReciprocal,  // 1 u
+  kExp,         // 3 u
+  kTanh,        // 4 u
+  kLogistic,    // 5 u
+  kSilu,        // 6 u, for x above -87
+  kHardSwish,   // 4 u
+  kGelu,        // 3 u of |x|; below -4, (8 + 2 x^2) u of the result
+  kGeluTanh,    // 3 u of |x|; below -4, (8 + |x|^3 / 2) u of the result
+};
+
+// Each rounds once, but for the squared difference. Maximum and minimum pass NaN on.
+enum class Binary : std::uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kSquaredDifference };
+
+enum class Reduction : std::uint8_t { kSum, kMean, kMaximum, kMinimum };
+
+// What a kernel does to a result before it leaves the cache: function(clamp(result + addend)) * factor.
+// `addend` and `factor` are optional, and laid out as the result is.
+struct Epilogue {
+  const float* addend = nullptr;
+  Clamp clamp;
+  Unary function = Unary::kIdentity;
+  const float* factor = nullptr;
+};
+
+// A sliding window along one axis of an image.
+struct WindowAxis {
+  Index input = 1;
+  Index output = 1;
+  Index size = 1;
+  Index stride = 1;
+  Index dilation = 1;
+  Index before = 0;  // Padding ahead of the input. That behind it follows from `output`.
+};
+
+// A sliding window over NHWC images.
+struct Window {
+  Index batches = 1;
+  WindowAxis rows;
+  WindowAxis columns;
+  Index channels = 1;
+};
+
+// Element (i, j) is data[i * row_stride + j * column_stride].
+struct MatrixView {
+  const float* data = nullptr;
+  Index row_stride = 0;
+  Index column_stride = 1;
+};
+
+}  // namespace circlet::fast

@@ -1,0 +1,1 @@
+circlet_tests(fast DEPENDS circlet_fast)
