@@ -1,0 +1,47 @@
+#include "api/convert.h"
+
+#include "api/load.h"
+#include "converter/convert.h"
+#include "runtime/core/error.h"
+#include "runtime/io/circle/circle_writer.h"
+
+namespace circlet {
+
+Options ConvertSettings::options() {
+  return {
+      {"target", "luci|onert|litert", "The runtime that must be able to run the Circle file", &target},
+      {"strip", "", "Drop source lines, traces and debug names", &strip},
+  };
+}
+
+std::optional<Target> ConvertSettings::parsed_target() const {
+  if (target.empty()) return std::nullopt;
+  const std::optional<Target> named = target_named(target);
+  require(named.has_value(), "the target must be luci, onert or litert, not '{}'", target);
+  return named;
+}
+
+std::vector<std::string> convert_model(const Model& source, const ConvertSettings& settings, Sink& sink,
+                                       const Progress& /*progress*/) {
+  const ConvertOptions options{.target = settings.parsed_target(), .strip = settings.strip};
+  return in_file(source.path, [&] {
+    if (source.dialect != Dialect::Aten) {
+      throw Error(ErrorKind::BadInput, "is a Circle or TFLite file already", "The source must be a .pt2 file.");
+    }
+    const Conversion conversion = convert(source, options);
+    write_circle(conversion.model, sink);
+    return conversion.notes;
+  });
+}
+
+std::vector<std::string> convert_file(const std::string& source, const std::string& output,
+                                      const ConvertSettings& settings, const Progress& progress) {
+  refuse_overwriting(output, {source});
+  const Model model = load_model(source);
+  OutputFile file(output);
+  std::vector<std::string> notes = convert_model(model, settings, file, progress);
+  file.commit();
+  return notes;
+}
+
+}  // namespace circlet

@@ -1,0 +1,57 @@
+#include "api/run.h"
+
+#include "api/inputs.h"
+#include "api/load.h"
+#include "runtime/core/error.h"
+
+namespace circlet {
+namespace {
+
+Planner planner_named(const std::string& kernels) {
+  require(kernels == "fast" || kernels == "reference", "the kernels must be fast or reference, not '{}'", kernels);
+  return kernels == "fast" ? fast_planner() : Planner();
+}
+
+}  // namespace
+
+Option threads_option(std::int64_t& threads) {
+  return {"threads", "N", "How many threads to use; by default, the cores that this process may use", &threads};
+}
+
+std::size_t checked_threads(std::int64_t threads) {
+  require(threads >= 0, "the number of threads cannot be {}", threads);
+  return static_cast<std::size_t>(threads);
+}
+
+Options RunSettings::options() {
+  return {{"kernels", "fast|reference", "The tuned kernels (the default), or the plain ones", &kernels},
+          threads_option(threads)};
+}
+
+Runner::Runner(Model model, const RunSettings& settings)
+    : model_(std::move(model)),
+      pool_(checked_threads(settings.threads)),
+      session_(model_, reference_kernels(model_.dialect), planner_named(settings.kernels), {.parallel = &pool_}) {}
+
+std::vector<NamedArray> Runner::call(const std::vector<NamedArray>& inputs, std::vector<std::string>& notes) {
+  return name_outputs(model_, session_.call(bind_inputs(model_, inputs, notes)));
+}
+
+std::vector<std::string> run_file(const std::string& model, const std::string& inputs, const std::string& output,
+                                  const RunSettings& settings) {
+  refuse_overwriting(output, {model, inputs});
+  Runner runner(load_model(model), settings);
+  std::vector<std::string> notes;
+  std::vector<Tensor> bound = runner.model().sample_inputs;
+  if (!inputs.empty()) {
+    bound = read_inputs(runner.model(), inputs, notes);
+  } else if (bound.size() != runner.model().user_input_count()) {
+    throw Error(Error(ErrorKind::BadInput, "has no sample inputs", "Give some with --inputs.").in_file(model));
+  }
+  OutputFile file(output);
+  write_npz(name_outputs(runner.model(), runner.session().call(bound)), file);
+  file.commit();
+  return notes;
+}
+
+}  // namespace circlet

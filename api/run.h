@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "api/option.h"
+#include "runtime/exec/session.h"
+#include "runtime/exec/thread_pool.h"
+#include "runtime/io/arrays/arrays.h"
+
+namespace circlet {
+
+struct RunSettings {
+  std::string kernels = "fast";
+  std::int64_t threads = 0;
+
+  Options options();
+};
+
+Option threads_option(std::int64_t& threads);
+std::size_t checked_threads(std::int64_t threads);
+
+// A loaded model, ready to be called again and again. State carries over from call to call.
+class Runner {
+ public:
+  Runner(Model model, const RunSettings& settings);
+
+  std::vector<NamedArray> call(const std::vector<NamedArray>& inputs, std::vector<std::string>& notes);
+
+  const Model& model() const { return model_; }
+  Session& session() { return session_; }
+
+ private:
+  Model model_;
+  ThreadPool pool_;
+  Session session_;
+};
+
+// Without `inputs`, runs on the model's own sample inputs. Returns what the user should know.
+std::vector<std::string> run_file(const std::string& model, const std::string& inputs, const std::string& output,
+                                  const RunSettings& settings);
+
+}  // namespace circlet

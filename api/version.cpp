@@ -1,0 +1,7 @@
+#include "api/version.h"
+
+namespace circlet {
+
+std::string_view version() { return CIRCLET_VERSION; }
+
+}  // namespace circlet

@@ -1,0 +1,35 @@
+#include "api/inspect.h"
+
+#include <memory>
+
+#include "api/load.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+
+namespace circlet::cli {
+
+Command inspect_command() {
+  struct Fields {
+    std::string model, json;
+    bool summary = false;
+  };
+  const auto fields = std::make_shared<Fields>();
+  return {
+      .name = "inspect",
+      .summary = "Show a model's inputs, outputs and nodes, and where each node came from",
+      .arguments = {{"model", "FILE", "A .pt2, .circle or .tflite file", &fields->model}},
+      .options = {{"json", "FILE", "Also write it all as JSON", &fields->json},
+                  {"summary", "", "Leave out the nodes", &fields->summary}},
+      .required = {"model"},
+      .run =
+          [fields] {
+            refuse_overwriting(fields->json, {fields->model});
+            const Model model = load_model(fields->model);
+            if (!fields->json.empty()) write_file(fields->json, describe_model_as_json(model));
+            print(describe_model(model, !fields->summary));
+            return kDone;
+          },
+  };
+}
+
+}  // namespace circlet::cli

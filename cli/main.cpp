@@ -1,0 +1,54 @@
+#include <malloc.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <new>
+
+#include "cli/command.h"
+#include "runtime/core/limits.h"
+
+namespace {
+
+volatile std::sig_atomic_t interrupted = 0;
+
+// The first request stops the work at its next step, so that temporary files are removed. The second stops it at once.
+void on_interrupt(int /*signal*/) {
+  if (interrupted != 0) _exit(circlet::cli::kNoVerdict);
+  interrupted = 1;
+}
+
+void on_bus_error(int /*signal*/) {
+  constexpr std::string_view kMessage = "error: a file was cut short or became unreadable while it was in use\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  _exit(circlet::cli::kNoVerdict);
+}
+
+void prepare_process() {
+  std::signal(SIGINT, on_interrupt);
+  std::signal(SIGTERM, on_interrupt);
+  std::signal(SIGBUS, on_bus_error);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  circlet::set_interrupt_check([] { return interrupted != 0; });
+#ifdef M_MMAP_THRESHOLD
+  // Tensors come and go by the thousand; fresh pages for each would cost more than the arithmetic.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+#endif
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  using namespace circlet::cli;
+  prepare_process();
+  try {
+    return dispatch({convert_command(), run_command(), inspect_command()}, argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::fputs("error: out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "error: %s\n", error.what());
+  }
+  return kNoVerdict;
+}

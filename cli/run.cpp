@@ -1,0 +1,32 @@
+#include "api/run.h"
+
+#include <memory>
+
+#include "cli/command.h"
+#include "cli/terminal.h"
+
+namespace circlet::cli {
+
+Command run_command() {
+  struct Fields {
+    std::string model, inputs, output;
+    RunSettings settings;
+  };
+  const auto fields = std::make_shared<Fields>();
+  Command command{
+      .name = "run",
+      .summary = "Run a model and save its outputs",
+      .arguments = {{"model", "FILE", "A .pt2, .circle or .tflite file", &fields->model}},
+      .options = {{"inputs", "FILE", "The inputs; by default, a .pt2 file's samples", &fields->inputs},
+                  {"output", "FILE", "The .npz file to write", &fields->output}},
+      .required = {"model", "output"},
+  };
+  command.add(fields->settings.options());
+  command.run = [fields] {
+    print_notes(run_file(fields->model, fields->inputs, fields->output, fields->settings));
+    return kDone;
+  };
+  return command;
+}
+
+}  // namespace circlet::cli
