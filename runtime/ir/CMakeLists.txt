@@ -1,1 +1,1 @@
-circlet_room(ir DEPENDS circlet_core)
+circlet_room(ir DEPENDS circlet_core circlet_schema)

@@ -4,8 +4,9 @@ circlet_hot_sources(dense_product.cpp)
 
 # Always optimised, so that no helper from the standard library is emitted with wider instructions and then shared.
 # Packed panels stay on the stack, which saves a pair of allocations for each.
+# GCC 12 warns about its own AVX-512 intrinsics.
 set_source_files_properties(panel_product.cpp PROPERTIES
-  COMPILE_OPTIONS "-O2;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>"
+  COMPILE_OPTIONS "-O2;-Wno-uninitialized;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>"
   COMPILE_DEFINITIONS "EIGEN_STACK_ALLOCATION_LIMIT=1048576;EIGEN_NO_DEBUG")
 
 # One more copy of Eigen, in a namespace of its own.

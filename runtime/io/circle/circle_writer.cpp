@@ -1,0 +1,227 @@
+#include "runtime/io/circle/circle_writer.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <unordered_map>
+
+#include "runtime/core/error.h"
+#include "runtime/core/limits.h"
+#include "runtime/io/circle/metadata.h"
+#include "runtime/io/circle/options.h"
+#include "runtime/io/circle/tensor_types.h"
+#include "schema/circle_generated.h"
+
+namespace circlet {
+namespace {
+
+using flatbuffers::Offset;
+constexpr std::uint64_t kAlignment = 16;
+
+std::uint64_t align_up(std::uint64_t position) { return (position + kAlignment - 1) / kAlignment * kAlignment; }
+
+// The contents of Model.buffers, each once. They follow the flatbuffer's tables in the file, so they never pass through
+// the builder: a flatbuffer's offsets point forward, and are filled in when the tables' size is known.
+class Buffers {
+ public:
+  // Metadata is always `inlined`, since ONE's importer looks for it nowhere else.
+  std::uint32_t add(Bytes bytes, bool inlined) {
+    if (bytes.size() == 0) return 0;
+    const auto number = static_cast<std::uint32_t>(entries_.size() + 1);
+    if (!inlined) {
+      const auto [known, is_new] = numbers_.try_emplace({bytes.size(), bytes.text()}, number);
+      if (!is_new) return known->second;
+    }
+    total_ += bytes.size() + kAlignment + 64;
+    entries_.push_back({std::move(bytes), inlined});
+    return number;
+  }
+
+  std::vector<Offset<wire::Buffer>> write_tables(flatbuffers::FlatBufferBuilder& builder, std::uint64_t inline_limit) {
+    const bool all_fit = builder.GetSize() + total_ <= inline_limit;
+    std::vector<Offset<wire::Buffer>> tables{wire::CreateBuffer(builder)};
+    for (Entry& entry : entries_) {
+      entry.inlined = entry.inlined || all_fit;
+      const auto start = builder.StartTable();
+      if (entry.inlined) {
+        builder.AddElement<std::uint32_t>(wire::Buffer::VT_DATA, 1, 0);
+      } else {
+        builder.AddElement<std::uint64_t>(wire::Buffer::VT_SIZE, entry.bytes.size(), 0);
+        builder.AddElement<std::uint64_t>(wire::Buffer::VT_OFFSET, 1, 0);
+      }
+      entry.field_from_end = builder.GetSize();
+      tables.emplace_back(builder.EndTable(start));
+    }
+    return tables;
+  }
+
+  void write_file(std::span<std::uint8_t> tables, Sink& sink) {
+    std::stable_partition(entries_.begin(), entries_.end(), [](const Entry& entry) { return entry.inlined; });
+    std::uint64_t end = tables.size();
+    for (Entry& entry : entries_) {
+      entry.position = align_up(end + sizeof(std::uint32_t));
+      end = entry.position + entry.bytes.size();
+      const std::size_t field = tables.size() - entry.field_from_end;
+      if (entry.inlined) {
+        flatbuffers::WriteScalar(&tables[field],
+                                 static_cast<std::uint32_t>(entry.position - sizeof(std::uint32_t) - field));
+      } else {
+        flatbuffers::WriteScalar(&tables[field], entry.position);
+      }
+    }
+    sink.write(std::as_bytes(tables));
+    end = tables.size();
+    for (const Entry& entry : entries_) {
+      check_interrupt();
+      std::array<std::uint32_t, 2 * kAlignment / sizeof(std::uint32_t)> padding_then_length{};
+      if (entry.inlined) padding_then_length.back() = static_cast<std::uint32_t>(entry.bytes.size());
+      sink.write(std::as_bytes(std::span(padding_then_length)).last(entry.position - end));
+      sink.write(entry.bytes.data);
+      end = entry.position + entry.bytes.size();
+    }
+  }
+
+ private:
+  struct Entry {
+    Bytes bytes;
+    bool inlined = false;
+    std::size_t field_from_end = 0;
+    std::uint64_t position = 0;
+  };
+
+  std::vector<Entry> entries_;
+  std::map<std::pair<std::size_t, std::string_view>, std::uint32_t> numbers_;
+  std::uint64_t total_ = 0;
+};
+
+// The operands in which a recurrent operator keeps its state. Runtimes want them marked as variables.
+bool is_variable_slot(const Node& node, std::size_t slot) {
+  return (node.op == "SVDF" && slot == 4) || (node.op == "UNIDIRECTIONAL_SEQUENCE_LSTM" && (slot == 18 || slot == 19));
+}
+
+class CircleWriter {
+ public:
+  void write(const Model& model, Sink& sink, std::uint64_t inline_limit) {
+    std::vector<Offset<wire::SubGraph>> graphs;
+    for (const Graph& graph : model.graphs) graphs.push_back(write_graph(graph));
+    std::vector<Offset<wire::Metadata>> metadata;
+    for (auto& entry : circle_io::write_metadata(model, [&](const Tensor& tensor) { return add_buffer(tensor); })) {
+      metadata.push_back(wire::CreateMetadataDirect(builder_, entry.name.c_str(), buffers_.add(entry.content, true)));
+    }
+    const auto buffers = buffers_.write_tables(builder_, inline_limit);
+    const char* description = model.description.empty() ? "Circlet" : model.description.c_str();
+    wire::FinishModelBuffer(builder_, wire::CreateModelDirect(builder_, 0, &codes_, &graphs, description, &buffers,
+                                                              metadata.empty() ? nullptr : &metadata));
+    buffers_.write_file({builder_.GetBufferPointer(), builder_.GetSize()}, sink);
+  }
+
+ private:
+  // The tensors of the graph being written, numbered in the order of first use.
+  struct Tensors {
+    std::vector<std::int32_t> numbers;
+    std::vector<Offset<wire::Tensor>> tables;
+    std::unordered_map<std::string, std::size_t> name_uses;
+  };
+
+  std::uint32_t add_buffer(const Tensor& tensor) { return buffers_.add(circle_io::encode_buffer(tensor), false); }
+
+  std::uint32_t code_index(const BuiltinInfo& builtin) {
+    const auto [entry, is_new] = code_indices_.try_emplace(builtin.code, code_indices_.size());
+    if (is_new) {
+      const std::int32_t version = builtin.name == "BROADCAST_TO" ? 2 : 1;  // the lowest that LiteRT registers
+      codes_.push_back(wire::CreateOperatorCode(builder_, static_cast<std::int8_t>(std::min(builtin.code, INT8_MAX)), 0,
+                                                version, static_cast<wire::BuiltinOperator>(builtin.code)));
+    }
+    return entry->second;
+  }
+
+  static std::string unique_name(const Value& value, Tensors& tensors) {
+    const std::string base = value.name.empty() ? fmt::format("t{}", tensors.tables.size()) : value.name;
+    std::string name = base;
+    while (!tensors.name_uses.try_emplace(name, 0).second) name = fmt::format("{}_{}", base, ++tensors.name_uses[base]);
+    return name;
+  }
+
+  Offset<wire::QuantizationParameters> write_quantization(const std::optional<Quantization>& q) {
+    if (!q) return {};
+    return wire::CreateQuantizationParametersDirect(builder_, q->minima.empty() ? nullptr : &q->minima,
+                                                    q->maxima.empty() ? nullptr : &q->maxima, &q->scales,
+                                                    &q->zero_points, wire::QuantizationDetails::NONE, 0, q->axis);
+  }
+
+  std::int32_t tensor_number(const Graph& graph, ValueId id, Tensors& tensors, bool is_variable = false) {
+    if (id == kNoValue) return -1;
+    std::int32_t& number = tensors.numbers[static_cast<std::size_t>(id)];
+    if (number >= 0 && !is_variable) return number;
+
+    const Value& value = graph.value(id);
+    std::vector<std::int32_t> shape, signature;
+    for (const std::int64_t size : value.type.shape) {
+      if (size > INT32_MAX)
+        fail(ErrorKind::Unsupported, "'{}' is {}, but Circle's sizes have 32 bits", value.name, value.type.text());
+      shape.push_back(size == kDynamic ? 1 : static_cast<std::int32_t>(size));
+      signature.push_back(static_cast<std::int32_t>(size));
+    }
+    const std::uint32_t buffer = value.is_constant() && !is_variable ? add_buffer(value.constant) : 0;
+    const auto type = static_cast<wire::TensorType>(circle_io::code_of_dtype(value.type.dtype));
+    const auto quantization = write_quantization(value.quantization);
+    const auto fresh = static_cast<std::int32_t>(tensors.tables.size());
+    tensors.tables.push_back(wire::CreateTensorDirect(builder_, &shape, type, buffer,
+                                                      unique_name(value, tensors).c_str(), quantization, is_variable, 0,
+                                                      shape == signature ? nullptr : &signature, shape.empty()));
+    if (!is_variable) number = fresh;
+    return fresh;
+  }
+
+  std::vector<std::int32_t> tensor_numbers(const Graph& graph, const std::vector<ValueId>& ids, Tensors& tensors) {
+    std::vector<std::int32_t> numbers;
+    for (const ValueId id : ids) numbers.push_back(tensor_number(graph, id, tensors));
+    return numbers;
+  }
+
+  Offset<wire::Operator> write_operator(const Graph& graph, const Node& node, Tensors& tensors) {
+    const BuiltinInfo* builtin = find_builtin(node.op);
+    if (builtin == nullptr) fail(ErrorKind::Unsupported, "{} is not a builtin operator of Circle", node.op);
+    std::vector<std::int32_t> inputs;
+    for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+      const ValueId id = node.inputs[slot];
+      const bool is_variable = is_variable_slot(node, slot) && id != kNoValue && graph.value(id).is_constant();
+      inputs.push_back(tensor_number(graph, id, tensors, is_variable));
+    }
+    const std::vector<std::int32_t> outputs = tensor_numbers(graph, node.outputs, tensors);
+    const Offset<void> options = circle_io::write_options(*builtin, graph, node, builder_);
+    return wire::CreateOperatorDirect(builder_, code_index(*builtin), &inputs, &outputs,
+                                      static_cast<wire::BuiltinOptions>(builtin->options_tag), options);
+  }
+
+  Offset<wire::SubGraph> write_graph(const Graph& graph) {
+    Tensors tensors{.numbers = std::vector<std::int32_t>(graph.values.size(), -1)};
+    // The boundary comes first, so that its names are the ones that stay as they are.
+    const std::vector<std::int32_t> inputs = tensor_numbers(graph, graph.inputs, tensors);
+    const std::vector<std::int32_t> outputs = tensor_numbers(graph, graph.outputs, tensors);
+    std::vector<Offset<wire::Operator>> operators;
+    for (const Node& node : graph.nodes) {
+      try {
+        operators.push_back(write_operator(graph, node, tensors));
+      } catch (Error& error) {
+        error.at_node(node.name, node.op, node.source_line());
+        throw;
+      }
+    }
+    return wire::CreateSubGraphDirect(builder_, &tensors.tables, &inputs, &outputs, &operators, graph.name.c_str());
+  }
+
+  flatbuffers::FlatBufferBuilder builder_;
+  Buffers buffers_;
+  std::map<std::int32_t, std::uint32_t> code_indices_;
+  std::vector<Offset<wire::OperatorCode>> codes_;
+};
+
+}  // namespace
+
+void write_circle(const Model& model, Sink& sink, std::uint64_t largest_inline_file) {
+  if (model.dialect != Dialect::Circle) fail(ErrorKind::Internal, "only a Circle graph can be written as Circle");
+  CircleWriter().write(model, sink, largest_inline_file);
+}
+
+}  // namespace circlet

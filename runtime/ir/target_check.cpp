@@ -1,0 +1,118 @@
+#include "runtime/ir/target_check.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace circlet {
+namespace {
+
+// Describes a node in the plain terms of the targets' table.
+class UseDescriber {
+ public:
+  UseDescriber(const Graph& graph, const Node& node) : graph_(graph), node_(node) {}
+
+  OperatorUse describe() {
+    const Value* data = input(data_slot());
+    use_ = {.op = node_.op};
+    if (data != nullptr) {
+      use_.type = dtype_name(data->type.dtype);
+      use_.quantized = data->quantization.has_value();
+    }
+    for (const auto* ids : {&node_.inputs, &node_.outputs}) {
+      for (const ValueId id : *ids) {
+        if (id == kNoValue) continue;
+        const Shape& shape = graph_.value(id).type.shape;
+        use_.rank = std::max(use_.rank, shape.size());
+        use_.broadcasts = use_.broadcasts || (data != nullptr && shape != data->type.shape);
+      }
+    }
+    describe_options();
+    if (data != nullptr) describe_operands(*data);
+    return std::move(use_);
+  }
+
+ private:
+  bool is(std::initializer_list<std::string_view> ops) const {
+    return std::find(ops.begin(), ops.end(), node_.op) != ops.end();
+  }
+  const Value* input(std::size_t slot) const {
+    return slot < node_.inputs.size() && node_.inputs[slot] != kNoValue ? &graph_.value(node_.inputs[slot]) : nullptr;
+  }
+  std::size_t data_slot() const {
+    if (is({"TRANSPOSE_CONV", "ONE_HOT"})) return 2;
+    return is({"SELECT", "SELECT_V2", "SPLIT", "FILL", "SCATTER_ND", "EMBEDDING_LOOKUP"}) ? 1 : 0;
+  }
+  bool is_set(std::string_view option) const { return node_.attributes.get_or(option, 0).boolean(); }
+  void note(bool present, std::string_view feature) {
+    if (present) use_.features.push_back(feature);
+  }
+
+  void describe_options() {
+    const std::string activation = node_.attributes.get_or("fused_activation_function", "NONE").string();
+    note(activation != "NONE", "fused_activation");
+    note(activation == "TANH" || activation == "SIGN_BIT", "rare_activation");
+    note(is_set("batch_dims"), "batch_dims");
+    note(is_set("keep_num_dims"), "keep_num_dims");
+    note(is_set("ellipsis_mask") || is_set("new_axis_mask") || is_set("offset"), "rare_masks");
+    note(is({"GATHER"}) && node_.attributes.get_or("axis", 0).integer() < -2, "negative_axis");
+  }
+
+  void describe_operands(const Value& data) {
+    const Value* second = input(1);
+    if (is({"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"}) && second != nullptr) {
+      const Shape &image = data.type.shape, &filter = second->type.shape;
+      note(is({"CONV_2D"}) && image.size() == 4 && filter.size() == 4 && image[3] != filter[3], "groups");
+      note(is({"CONV_2D", "DEPTHWISE_CONV_2D"}) && input(2) == nullptr, "no_bias");
+      const bool is_hybrid = second->quantization && !data.quantization;
+      const bool is_4_bit = second->type.dtype == DType::Int4 || second->type.dtype == DType::UInt4;
+      note(is_hybrid && !is_4_bit, "weights_only");
+      note(is_4_bit, "4_bit_weights");
+      const bool per_channel = data.quantization && second->quantization && second->quantization->scales.size() > 1;
+      note(per_channel, "per_channel");
+      note(per_channel && second->type.dtype == DType::UInt8, "per_channel_uint8");
+      note(second->type.dtype == DType::Int16, "int16_weights");
+      note(data.type.dtype == DType::Int16 && second->type.dtype == DType::Int8, "int16_by_int8");
+    }
+    if (is({"CONCATENATION", "PACK", "MAX_POOL_2D"}) && data.quantization && !node_.outputs.empty()) {
+      const auto& result = graph_.value(node_.outputs[0]).quantization;
+      note(std::any_of(node_.inputs.begin(), node_.inputs.end(),
+                       [&](ValueId id) {
+                         if (id == kNoValue || !result || !graph_.value(id).quantization) return false;
+                         const Quantization& own = *graph_.value(id).quantization;
+                         return own.scales != result->scales || own.zero_points != result->zero_points;
+                       }),
+           "unequal_scales");
+    }
+  }
+
+  const Graph& graph_;
+  const Node& node_;
+  OperatorUse use_;
+};
+
+}  // namespace
+
+std::optional<std::string> target_refusal(Target target, const Graph& graph, const Node& node) {
+  OperatorUse use = UseDescriber(graph, node).describe();
+  std::optional<std::string> reason = target_refusal(target, use);
+  if (!reason && node.op == "CAST" && !node.outputs.empty()) {
+    use.type = dtype_name(graph.value(node.outputs[0]).type.dtype);
+    reason = target_refusal(target, use);
+  }
+  if (!reason) return std::nullopt;
+  return fmt::format("{} {}", target_name(target), *reason);
+}
+
+std::vector<TargetProblem> check_target(Target target, const Model& model) {
+  std::vector<TargetProblem> problems;
+  for (std::size_t g = 0; g < model.graphs.size(); ++g) {
+    const Graph& graph = model.graphs[g];
+    for (std::size_t n = 0; n < graph.nodes.size(); ++n) {
+      if (auto reason = target_refusal(target, graph, graph.nodes[n])) problems.push_back({g, n, std::move(*reason)});
+    }
+  }
+  return problems;
+}
+
+}  // namespace circlet

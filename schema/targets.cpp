@@ -1,0 +1,152 @@
+#include "schema/targets.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <map>
+
+namespace circlet {
+namespace {
+
+// What one runtime's kernel takes, as words. Empty if it has none.
+//   f32 i8 bool ...   a type of data, or "any"; q8, qu8 and q16 are quantized
+//   r5                the highest rank
+//   b4                the highest rank when it broadcasts
+//   -groups           a feature that it lacks; see kFeatures
+struct Row {
+  std::string_view operators;
+  std::array<std::string_view, 3> luci_onert_litert;
+};
+
+constexpr Row kRows[] = {
+#include "schema/target_rows.inc"
+};
+
+constexpr std::pair<std::string_view, std::string_view> kFeatures[] = {
+    {"fused_activation", "a fused activation"},
+    {"rare_activation", "a fused TANH or SIGN_BIT"},
+    {"batch_dims", "batch_dims"},
+    {"keep_num_dims", "keep_num_dims"},
+    {"rare_masks", "ellipsis_mask, new_axis_mask or offset"},
+    {"negative_axis", "an axis below -2"},
+    {"groups", "groups"},
+    {"no_bias", "an absent bias"},
+    {"weights_only", "8-bit weights on float data"},
+    {"4_bit_weights", "4-bit weights"},
+    {"per_channel", "a scale for each channel"},
+    {"per_channel_uint8", "uint8 weights with a scale for each channel"},
+    {"int16_weights", "int16 weights"},
+    {"int16_by_int8", "int8 weights on int16 data"},
+    {"unequal_scales", "operands and a result of unequal scales"},
+};
+
+constexpr std::pair<std::string_view, std::string_view> kTypeWords[] = {
+    {"f32", "float32"},
+    {"f16", "float16"},
+    {"bf16", "bfloat16"},
+    {"f64", "float64"},
+    {"bool", "bool"},
+    {"i8", "int8"},
+    {"u8", "uint8"},
+    {"i16", "int16"},
+    {"u16", "uint16"},
+    {"i32", "int32"},
+    {"u32", "uint32"},
+    {"i64", "int64"},
+    {"qu8", "quantized uint8"},
+    {"q8", "quantized int8"},
+    {"q16", "quantized int16"},
+    {"q4", "quantized int4"},
+    {"qu4", "quantized uint4"},
+};
+
+using Words = std::vector<std::string_view>;
+
+Words split(std::string_view text) {
+  Words words;
+  while (!text.empty()) {
+    words.push_back(text.substr(0, text.find(' ')));
+    text.remove_prefix(std::min(text.size(), words.back().size() + 1));
+  }
+  return words;
+}
+
+const Words& words_for(Target target, std::string_view op) {
+  static const auto table = [] {
+    std::map<std::string_view, std::array<Words, 3>> by_operator;
+    for (const Row& row : kRows) {
+      for (const std::string_view name : split(row.operators)) {
+        for (std::size_t i = 0; i < 3; ++i) by_operator[name][i] = split(row.luci_onert_litert[i]);
+      }
+    }
+    return by_operator;
+  }();
+  static const Words none;
+  const auto found = table.find(op);
+  return found == table.end() ? none : found->second[static_cast<std::size_t>(target)];
+}
+
+template <typename Range>
+bool contains(const Range& range, std::string_view word) {
+  return std::find(range.begin(), range.end(), word) != range.end();
+}
+
+std::size_t limit(const Words& words, char letter) {
+  std::size_t value = SIZE_MAX;
+  for (const std::string_view word : words) {
+    if (word.size() == 2 && word[0] == letter) std::from_chars(&word[1], &word[1] + 1, value);
+  }
+  return value;
+}
+
+}  // namespace
+
+std::string_view target_name(Target target) {
+  constexpr std::string_view kNames[] = {"luci", "onert", "litert"};
+  return kNames[static_cast<std::size_t>(target)];
+}
+
+std::optional<Target> target_named(std::string_view name) {
+  for (const Target target : kTargets) {
+    if (target_name(target) == name) return target;
+  }
+  return std::nullopt;
+}
+
+bool target_has(Target target, std::string_view op) { return !words_for(target, op).empty(); }
+
+std::vector<std::string> target_types(Target target, std::string_view op) {
+  const Words& words = words_for(target, op);
+  std::vector<std::string> types;
+  for (const auto& [word, type] : kTypeWords) {
+    if (contains(words, word) || contains(words, "any")) types.emplace_back(type);
+  }
+  return types;
+}
+
+std::optional<std::string> target_refusal(Target target, const OperatorUse& use) {
+  const Words& words = words_for(target, use.op);
+  if (words.empty()) return fmt::format("has no {}", use.op);
+  const std::string type = fmt::format("{}{}", use.quantized ? "quantized " : "", use.type);
+  if (!use.type.empty() && !contains(target_types(target, use.op), type)) {
+    return fmt::format("has no {} for {}", use.op, type);
+  }
+  if (use.rank > limit(words, 'r')) {
+    return fmt::format("runs {} up to rank {}, not {}", use.op, limit(words, 'r'), use.rank);
+  }
+  if (use.broadcasts && use.rank > limit(words, 'b')) {
+    return fmt::format("broadcasts in {} up to rank {}, not {}", use.op, limit(words, 'b'), use.rank);
+  }
+  for (const auto& [feature, description] : kFeatures) {
+    if (!contains(use.features, feature)) continue;
+    const bool is_recurrent = use.op == "UNIDIRECTIONAL_SEQUENCE_LSTM" || use.op == "SVDF" || use.op == "GRU";
+    if (contains(words, fmt::format("-{}", feature)) || (feature == "rare_activation" && !is_recurrent)) {
+      return fmt::format("cannot run {} with {}", use.op, description);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace circlet
