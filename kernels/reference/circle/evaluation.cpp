@@ -1,0 +1,41 @@
+#include "kernels/reference/circle/evaluation.h"
+
+#include <algorithm>
+
+#include "kernels/reference/circle/activation.h"
+#include "runtime/core/limits.h"
+
+namespace circlet::circle {
+
+Tensors evaluate_unfused(const Definition& definition, Call& call) {
+  std::vector<KnownOperand> known;
+  for (const Tensor& input : call.inputs()) known.push_back({input.defined(), input.type(), input});
+  const Types types = definition.rule(Operands(call.graph(), call.node(), known));
+  if (call.node().op == "IF" || call.node().op == "WHILE") return definition.compute(call, types);
+
+  bool all_empty = true;
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    // Before any work, so that a damaged size is refused quickly.
+    const auto count = static_cast<std::uint64_t>(element_count(types[i].shape));
+    if (count > limits().tensor_bytes / byte_width(types[i].dtype)) {
+      throw Error(ErrorKind::Limit, fmt::format("a result of {} is too large", types[i].text()),
+                  "Raise the limit with --max-tensor-bytes.");
+    }
+    all_empty = all_empty && count == 0;
+  }
+  if (!all_empty) return definition.compute(call, types);
+  Tensors empty;
+  for (const TensorType& type : types) empty.push_back(Tensor::wide(type.dtype, type.shape));
+  return empty;
+}
+
+Tensors evaluate(const Definition& definition, Call& call) {
+  Tensors results = evaluate_unfused(definition, call);
+  // An LSTM applies its activation inside the cell.
+  if (call.node().op == "UNIDIRECTIONAL_SEQUENCE_LSTM") return results;
+  const Activation activation(call.node());
+  for (Tensor& result : results) result = activation.applied(std::move(result));
+  return results;
+}
+
+}  // namespace circlet::circle

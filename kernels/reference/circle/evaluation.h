@@ -1,0 +1,12 @@
+#pragma once
+
+#include "kernels/reference/circle/definitions.h"
+
+namespace circlet::circle {
+
+// Checks the call's operands by the definition's rule, and computes. Scales play no part.
+Tensors evaluate_unfused(const Definition& definition, Call& call);
+// The same, and then the node's fused activation.
+Tensors evaluate(const Definition& definition, Call& call);
+
+}  // namespace circlet::circle
