@@ -72,6 +72,9 @@ void mark_layouts_that_matter(Graph& graph) {
                                node.op.starts_with("aten.sym_is_contiguous.");
     if (reads_strides && !node.inputs.empty()) mark(0);
   }
+  for (ValueId id = 0; static_cast<std::size_t>(id) < graph.values.size(); ++id) {
+    graph.value(id).aten.layout_matters = graph.value(dataflow.storage_of(id)).aten.layout_matters;
+  }
 }
 
 }  // namespace circlet::pt2

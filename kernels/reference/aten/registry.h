@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string_view>
+
+#include "kernels/reference/aten/arguments.h"
+
+namespace circlet::aten {
+
+// Gathers the kernels by name, and gives each signature, and its in-place twin, the one that fits best.
+class Registry {
+ public:
+  using Body = std::function<Tensors(const Arguments&)>;
+
+  // `names` are separated by spaces and leave out "aten.": "add" is every overload, "add.Scalar" only that one.
+  void add(std::string_view names, Numerics numerics, Tensor (*body)(const Arguments&));
+  void add(std::string_view names, Numerics numerics, Tensors (*body)(const Arguments&));
+  void add_closure(std::string_view names, Numerics numerics, const Body& body);
+
+  KernelTable table() const;
+
+ private:
+  struct Entry {
+    Numerics numerics;
+    Body body;
+  };
+
+  const Entry* entry_for(std::string_view op) const;
+
+  std::map<std::string_view, Entry> entries_;
+};
+
+void add_activations(Registry& registry);
+void add_arithmetic(Registry& registry);
+void add_attention(Registry& registry);
+void add_circle_custom(Registry& registry);
+void add_control_flow(Registry& registry);
+void add_convolutions(Registry& registry);
+void add_distances(Registry& registry);
+void add_einsum(Registry& registry);
+void add_factories(Registry& registry);
+void add_gathers(Registry& registry);
+void add_grid_sampling(Registry& registry);
+void add_logic(Registry& registry);
+void add_losses(Registry& registry);
+void add_normalization(Registry& registry);
+void add_ordering(Registry& registry);
+void add_padding(Registry& registry);
+void add_pooling(Registry& registry);
+void add_products(Registry& registry);
+void add_quantization(Registry& registry);
+void add_rearrangements(Registry& registry);
+void add_recurrent(Registry& registry);
+void add_reductions(Registry& registry);
+void add_resampling(Registry& registry);
+void add_scans(Registry& registry);
+void add_scatters(Registry& registry);
+void add_sizes(Registry& registry);
+void add_unary(Registry& registry);
+void add_views(Registry& registry);
+
+}  // namespace circlet::aten

@@ -1,0 +1,172 @@
+// Mathematical functions of one operand.
+#include <limits>
+#include <numbers>
+
+#include "kernels/reference/aten/elementwise.h"
+#include "kernels/reference/aten/registry.h"
+
+namespace circlet::aten {
+namespace {
+
+constexpr double kPi = std::numbers::pi, kInfinity = std::numeric_limits<double>::infinity();
+
+struct RealFunction {
+  std::string_view names;
+  double (*apply)(double);
+};
+
+// Newton's method on erfc, which keeps its precision near ±1.
+double inverse_erf(double y) {
+  const double size = std::abs(y);
+  if (!(size < 1)) return size == 1 ? std::copysign(kInfinity, y) : NAN;
+  double x = size < 0.5 ? size : std::sqrt(-std::log(1 - size));
+  for (int step = 0; step < 24; ++step) {
+    const double error = size < 0.5 ? std::erf(x) - size : (1 - size) - std::erfc(x);
+    x -= error / (2 * std::numbers::inv_sqrtpi * std::exp(-x * x) - error * x);
+  }
+  return std::copysign(x, y);
+}
+
+// Reflection and recurrence bring x to where the asymptotic series holds.
+double digamma(double x) {
+  if (x == 0) return std::copysign(kInfinity, -x);
+  if (x < 0) return x == std::floor(x) ? NAN : digamma(1 - x) - kPi / std::tan(kPi * (x - std::trunc(x)));
+  double sum = 0;
+  for (; x < 16; x += 1) sum -= 1 / x;
+  const double r = 1 / (x * x);
+  return sum + std::log(x) - 0.5 / x - r * (1.0 / 12 - r * (1.0 / 120 - r * (1.0 / 252 - r * (1.0 / 240 - r / 132))));
+}
+
+double log_gamma(double x) {
+  int sign = 0;
+  return ::lgamma_r(x, &sign);  // std::lgamma writes a global
+}
+
+const RealFunction kRoundedFunctions[] = {
+    {"acos arccos", std::acos},
+    {"acosh arccosh", std::acosh},
+    {"asin arcsin", std::asin},
+    {"asinh arcsinh", std::asinh},
+    {"atan arctan", std::atan},
+    {"atanh arctanh", std::atanh},
+    {"cos", std::cos},
+    {"cosh", std::cosh},
+    {"deg2rad", [](double x) { return x * (kPi / 180); }},
+    {"digamma", digamma},
+    {"erf special_erf", std::erf},
+    {"erfc special_erfc", std::erfc},
+    {"erfinv", inverse_erf},
+    {"exp", std::exp},
+    {"exp2 special_exp2", std::exp2},
+    {"expm1 special_expm1", std::expm1},
+    {"lgamma", log_gamma},
+    {"log", std::log},
+    {"log10", std::log10},
+    {"log1p special_log1p", std::log1p},
+    {"log2", std::log2},
+    {"rad2deg", [](double x) { return x * (180 / kPi); }},
+    {"reciprocal", [](double x) { return 1 / x; }},
+    {"rsqrt", [](double x) { return 1 / std::sqrt(x); }},
+    {"sigmoid special_expit", sigmoid},
+    {"sin", std::sin},
+    {"sinc special_sinc", [](double x) { return x == 0 ? 1 : std::sin(kPi * x) / (kPi * x); }},
+    {"sinh", std::sinh},
+    {"special_ndtr", [](double x) { return 0.5 * std::erfc(-x / std::numbers::sqrt2); }},
+    {"sqrt", std::sqrt},
+    {"tan", std::tan},
+    {"tanh", std::tanh},
+};
+
+// These leave integers as they are.
+const RealFunction kStepFunctions[] = {
+    {"ceil", std::ceil},       {"floor", std::floor},     {"frac", [](double x) { return x - std::trunc(x); }},
+    {"round", std::nearbyint}, {"trunc fix", std::trunc},
+};
+
+struct RealTest {
+  std::string_view names;
+  Numerics numerics;
+  bool (*holds)(double);
+};
+
+const RealTest kTests[] = {
+    {"isfinite", Numerics::Exact, [](double x) { return std::isfinite(x); }},
+    {"isinf", Numerics::Exact, [](double x) { return std::isinf(x); }},
+    {"isnan", Numerics::Exact, [](double x) { return std::isnan(x); }},
+    {"isneginf", Numerics::Exact, [](double x) { return x == -kInfinity; }},
+    {"isposinf", Numerics::Exact, [](double x) { return x == kInfinity; }},
+    {"logical_not", Numerics::Steps, [](double x) { return x == 0; }},
+    {"signbit", Numerics::Steps, [](double x) { return std::signbit(x); }},
+};
+
+Tensor logit(const Arguments& args) {
+  const double eps = args.has("eps") ? args.real("eps") : -1;
+  const double top = round_to(scalar_type(args.self().dtype()), 1 - eps);
+  return map_real(args.self(), [=](double x) {
+    if (eps >= 0) x = x < eps ? eps : x > top ? top : x;
+    return std::log(x / (1 - x));
+  });
+}
+
+Tensor nan_to_num(const Arguments& args) {
+  const Tensor x = args.self();
+  if (!is_floating(x.dtype())) return x;
+  const auto given = [&](std::string_view name, double absent) {
+    return args.has(name) ? round_to(x.dtype(), args.exact_real(name)) : absent;
+  };
+  const double nan = given("nan", 0), top = given("posinf", highest_real(x.dtype()));
+  const double bottom = given("neginf", -highest_real(x.dtype()));
+  return map_real(x, [=](double v) {
+    return std::isnan(v) ? nan : v == kInfinity ? top : v == -kInfinity ? bottom : v;
+  });
+}
+
+Tensor round_decimals(const Arguments& args) {
+  if (!is_floating(args.self().dtype())) return args.self();
+  const std::int64_t decimals = args.integer("decimals");
+  const DType held = scalar_type(args.self().dtype());
+  const double scale = round_to(held, std::pow(10.0, std::abs(decimals)));
+  return map_real(args.self(), [=](double x) {
+    return decimals < 0 ? std::nearbyint(round_to(held, x / scale)) * scale
+                        : std::nearbyint(round_to(held, x * scale)) / scale;
+  });
+}
+
+}  // namespace
+
+void add_unary(Registry& registry) {
+  for (const RealFunction& function : kRoundedFunctions) {
+    registry.add_closure(function.names, Numerics::Rounds, [&function](const Arguments& args) {
+      return Tensors{map_real(args.self(), function.apply, args.parallel())};
+    });
+  }
+  for (const RealFunction& function : kStepFunctions) {
+    registry.add_closure(function.names, Numerics::Steps, [&function](const Arguments& args) {
+      return Tensors{is_floating(args.self().dtype()) ? map_real(args.self(), function.apply) : args.self()};
+    });
+  }
+  for (const RealTest& test : kTests) {
+    registry.add_closure(test.names, test.numerics, [&test](const Arguments& args) {
+      const Tensor x = args.self().cast(DType::Float64);
+      return Tensors{map_elements<double>(x, Tensor::uninitialized(DType::Bool, x.shape()), test.holds)};
+    });
+  }
+  registry.add("logit special_logit", Numerics::Rounds, logit);
+  registry.add("nan_to_num", Numerics::Exact, nan_to_num);
+  registry.add("round.decimals", Numerics::RoundsThenSteps, round_decimals);
+  registry.add("abs absolute", Numerics::Exact, [](const Arguments& args) {
+    return map_same(args.self(), [](auto x) { return x <= 0 ? minus(decltype(x){0}, x) : x; });
+  });
+  registry.add("neg negative", Numerics::Exact, [](const Arguments& args) {
+    return map_same(args.self(), [](auto x) { return times(x, decltype(x){-1}); });
+  });
+  registry.add("sign sgn", Numerics::Steps, [](const Arguments& args) {
+    return map_same(args.self(), [](auto x) { return static_cast<decltype(x)>((x > 0) - (x < 0)); });
+  });
+  registry.add("square", Numerics::Rounds, [](const Arguments& args) {
+    const Tensor x = converted(args.self(), result_type({args.self(), Term::integer(2)}));
+    return multiply(x, x);
+  });
+}
+
+}  // namespace circlet::aten
