@@ -40,6 +40,9 @@ constexpr std::pair<std::string_view, std::string_view> kFeatures[] = {
     {"int16_weights", "int16 weights"},
     {"int16_by_int8", "int8 weights on int16 data"},
     {"unequal_scales", "operands and a result of unequal scales"},
+    {"unequal_int8_scales", "signed operands and a result of unequal scales"},
+    {"requantization", "an operand that is quantized already"},
+    {"int16_to_uint8", "an int16 operand and a uint8 result"},
 };
 
 constexpr std::pair<std::string_view, std::string_view> kTypeWords[] = {

@@ -76,13 +76,18 @@ class UseDescriber {
     }
     if (is({"CONCATENATION", "PACK", "MAX_POOL_2D"}) && data.quantization && !node_.outputs.empty()) {
       const auto& result = graph_.value(node_.outputs[0]).quantization;
-      note(std::any_of(node_.inputs.begin(), node_.inputs.end(),
-                       [&](ValueId id) {
-                         if (id == kNoValue || !result || !graph_.value(id).quantization) return false;
-                         const Quantization& own = *graph_.value(id).quantization;
-                         return own.scales != result->scales || own.zero_points != result->zero_points;
-                       }),
-           "unequal_scales");
+      const bool differ = std::any_of(node_.inputs.begin(), node_.inputs.end(), [&](ValueId id) {
+        if (id == kNoValue || !result || !graph_.value(id).quantization) return false;
+        const Quantization& own = *graph_.value(id).quantization;
+        return own.scales != result->scales || own.zero_points != result->zero_points;
+      });
+      note(differ, "unequal_scales");
+      note(differ && data.type.dtype != DType::UInt8, "unequal_int8_scales");
+    }
+    if (is({"QUANTIZE"}) && data.quantization && !node_.outputs.empty()) {
+      note(true, "requantization");
+      note(data.type.dtype == DType::Int16 && graph_.value(node_.outputs[0]).type.dtype == DType::UInt8,
+           "int16_to_uint8");
     }
   }
 
@@ -96,8 +101,10 @@ class UseDescriber {
 std::optional<std::string> target_refusal(Target target, const Graph& graph, const Node& node) {
   OperatorUse use = UseDescriber(graph, node).describe();
   std::optional<std::string> reason = target_refusal(target, use);
-  if (!reason && node.op == "CAST" && !node.outputs.empty()) {
-    use.type = dtype_name(graph.value(node.outputs[0]).type.dtype);
+  if (!reason && (node.op == "CAST" || node.op == "QUANTIZE") && !node.outputs.empty()) {
+    const Value& result = graph.value(node.outputs[0]);
+    use.type = dtype_name(result.type.dtype);
+    use.quantized = result.quantization.has_value();
     reason = target_refusal(target, use);
   }
   if (!reason) return std::nullopt;

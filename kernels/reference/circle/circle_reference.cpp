@@ -1,11 +1,78 @@
 #include "kernels/reference/circle/circle_reference.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "kernels/reference/circle/evaluation.h"
+#include "kernels/reference/circle/integer_kernels.h"
+#include "kernels/reference/circle/layout.h"
+#include "kernels/reference/circle/quantized_path.h"
+#include "runtime/ir/quantization.h"
 
 namespace circlet {
 namespace {
 
 using namespace circle;
+
+bool ignores_scales(QuantizedPath path) { return path == QuantizedPath::None || path == QuantizedPath::Stored; }
+
+// As the runtimes' QUANTIZE does it: the quotient is taken in float32.
+Tensor quantize_result(const Tensor& real, const Value& value) {
+  const Quantization& grid = *value.quantization;
+  const DType dtype = value.type.dtype;
+  if (grid.scales.size() > 1 || byte_width(dtype) > 2) return quantize(real, grid, dtype);
+  const auto lowest = static_cast<float>(lowest_integer(dtype)), highest = static_cast<float>(highest_integer(dtype));
+  const auto zero_point = static_cast<float>(grid.zero_points.at(0));
+  const Reals x(real);
+  Result<std::int64_t> y({dtype, real.shape()});
+  for (std::int64_t i = 0; i < y.size(); ++i) {
+    const float steps = std::round(static_cast<float>(x[i]) / grid.scales[0]);
+    y[i] = static_cast<std::int64_t>(std::clamp((std::isnan(steps) ? 0 : steps) + zero_point, lowest, highest));
+  }
+  return y.finish();
+}
+
+Tensors run_through_float(const Definition& definition, Call& call) {
+  Tensors inputs = call.inputs();
+  for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
+    if (!call.has_input(slot) || !is_quantized(call.input_value(slot))) continue;
+    inputs[slot] = dequantize(inputs[slot], *call.input_value(slot).quantization);
+  }
+  Call real(call.graph(), call.node(), std::move(inputs), call.parallel());
+  Tensors results = evaluate(definition, real);
+  call.note_terms(real.terms());
+  for (std::size_t i = 0; i < std::min(results.size(), call.node().outputs.size()); ++i) {
+    if (is_quantized(call.output_value(i))) results[i] = quantize_result(results[i], call.output_value(i));
+  }
+  return results;
+}
+
+Tensors run(const Definition& definition, Call& call) {
+  const QuantizedPath path = quantized_path(call.graph(), call.node());
+  if (ignores_scales(path)) return evaluate(definition, call);
+  if (path == QuantizedPath::Integer) return {integer_kernel_for(call.graph(), call.node())(definition, call)};
+  return run_through_float(definition, call);
+}
+
+// A definition's rule sees a quantized tensor as the real numbers that it stands for.
+Types result_types(const Definition& definition, const Graph& graph, const Node& node,
+                   std::span<const KnownOperand> operands) {
+  if (ignores_scales(quantized_path(graph, node)) && node.op != "QUANTIZE")
+    return definition.rule({graph, node, operands});
+  std::vector<KnownOperand> real(operands.begin(), operands.end());
+  for (std::size_t slot = 0; slot < std::min(real.size(), node.inputs.size()); ++slot) {
+    if (node.inputs[slot] == kNoValue || !(is_quantized(graph.value(node.inputs[slot])) || slot == bias_slot(node)))
+      continue;
+    real[slot].type.dtype = DType::Float32;
+    real[slot].content = Tensor();
+  }
+  Types types = definition.rule({graph, node, real});
+  for (std::size_t i = 0; i < std::min(types.size(), node.outputs.size()); ++i) {
+    const Value& declared = graph.value(node.outputs[i]);
+    if (is_quantized(declared) || node.op == "QUANTIZE") types[i].dtype = declared.type.dtype;
+  }
+  return types;
+}
 
 KernelTable make_table() {
   static Definitions definitions;
@@ -18,9 +85,9 @@ KernelTable make_table() {
   KernelTable table;
   for (const auto& entry : definitions.all()) {
     const Definition* definition = &entry.second;
-    table.add(entry.first, {definition->numerics, [=](Call& call) { return evaluate(*definition, call); },
+    table.add(entry.first, {definition->numerics, [=](Call& call) { return run(*definition, call); },
                             [=](const Graph& graph, const Node& node, std::span<const KnownOperand> operands) {
-                              return definition->rule(Operands(graph, node, operands));
+                              return result_types(*definition, graph, node, operands);
                             }});
   }
   return table;

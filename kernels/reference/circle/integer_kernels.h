@@ -1,0 +1,17 @@
+#pragma once
+
+#include "kernels/reference/circle/definitions.h"
+
+namespace circlet::circle {
+
+// The integer arithmetic of LiteRT's reference kernels, rounding included. Each runs the operator's plain definition on
+// whole numbers, and rescales what it gives.
+using IntegerKernel = Tensor (*)(const Definition&, Call&);
+
+// Null if the operator has none, or if the node's tensors are not quantized as it needs.
+IntegerKernel integer_kernel_for(const Graph& graph, const Node& node);
+
+// The slot of a convolution's or FULLY_CONNECTED's bias; nothing for another operator.
+std::optional<std::size_t> bias_slot(const Node& node);
+
+}  // namespace circlet::circle
