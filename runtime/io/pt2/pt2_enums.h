@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "runtime/core/dtype.h"
+#include "runtime/core/error.h"
 
 namespace circlet::pt2 {
 
@@ -29,6 +30,13 @@ inline constexpr std::array<ScalarType, 12> kScalarTypes{{
     {DType::UInt16, 28, ""},
     {DType::UInt32, 34, ""},
 }};
+
+inline const ScalarType& scalar_type_of(DType dtype) {
+  for (const ScalarType& type : kScalarTypes) {
+    if (type.dtype == dtype) return type;
+  }
+  fail(ErrorKind::Unsupported, "an export cannot hold the type {}", dtype_name(dtype));
+}
 
 // By their numbers in the graph.
 inline constexpr std::array<std::string_view, 5> kMemoryFormats{"unknown", "contiguous_format", "channels_last",

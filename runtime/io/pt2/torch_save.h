@@ -39,7 +39,4 @@ class TorchSave {
   std::map<std::string, Bytes> storages_;
 };
 
-// What `torch.save((inputs, {}))` would write.
-Bytes save_sample_inputs(const std::vector<TorchSave::Leaf>& inputs);
-
 }  // namespace circlet::pt2
