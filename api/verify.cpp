@@ -1,0 +1,114 @@
+#include "api/verify.h"
+
+#include <algorithm>
+
+#include "api/inputs.h"
+#include "api/load.h"
+#include "api/reproducer.h"
+#include "api/run.h"
+#include "api/verify_settings.h"
+#include "api/version.h"
+#include "runtime/core/error.h"
+#include "verify/report/formats.h"
+#include "verify/verify.h"
+
+namespace circlet {
+namespace {
+
+ModelFile open_model(const std::string& path) {
+  const Bytes bytes = Bytes::map_file(path);
+  return {bytes, load_model(bytes, path)};
+}
+
+// Read back from its bytes, so that nothing in the converter's memory counts as evidence.
+ModelFile converted(const Model& source, const ConvertSettings& settings, const Progress& progress) {
+  ScratchFile file;
+  convert_model(source, settings, file, progress);
+  const Bytes bytes = file.map();
+  return {bytes, load_model(bytes, "its conversion")};
+}
+
+void protect_inputs(const std::string& source, const std::string& candidate, const VerifySettings& settings) {
+  std::vector<std::string> inputs = settings.inputs;
+  inputs.insert(inputs.end(), {source, candidate, settings.outputs});
+  std::vector<std::string> outputs =
+      settings.reproducer.empty() ? std::vector<std::string>() : reproducer_paths(settings.reproducer);
+  outputs.insert(outputs.end(), {settings.json, settings.html, settings.junit});
+  for (const std::string& output : outputs) refuse_overwriting(output, inputs);
+}
+
+// By name if every output has its array, and otherwise in order.
+std::vector<Tensor> read_device_outputs(const std::string& path, const Model& source, const Model& candidate) {
+  const std::vector<NamedArray> arrays = read_arrays(path);
+  const std::size_t count = candidate.user_output_count();
+  in_file(path, [&] {
+    require(arrays.size() == count, "holds {} arrays, but the model has {} outputs", arrays.size(), count);
+  });
+  for (const Model* model : {&candidate, &source}) {
+    std::vector<Tensor> outputs;
+    for (const NamedArray& output : name_outputs(*model, std::vector<Tensor>(model->user_output_count()))) {
+      const auto found = std::find_if(arrays.begin(), arrays.end(),
+                                      [&](const NamedArray& array) { return bare_name(array.name) == output.name; });
+      if (found != arrays.end()) outputs.push_back(found->tensor);
+    }
+    if (outputs.size() == count && model->user_output_count() == count) return outputs;
+  }
+  std::vector<Tensor> outputs;
+  outputs.reserve(count);
+  for (const NamedArray& array : arrays) outputs.push_back(array.tensor);
+  return outputs;
+}
+
+void choose_inputs(const Model& source, const VerifySettings& settings, verify::Settings& parsed,
+                   std::vector<std::string>& notes) {
+  const std::size_t files = settings.inputs.size() + settings.input_arrays.size();
+  if (!settings.outputs.empty() && files == 0 && !source.sample_inputs.empty()) {
+    parsed.given = [&](const auto& use) { use({"samples", source.sample_inputs}); };
+    return;
+  }
+  require(settings.outputs.empty() || files == 1, "--outputs needs the one --inputs file on which they were recorded");
+  if (files == 0) return;
+  parsed.given = [&](const auto& use) {
+    for (const std::string& path : settings.inputs) use({path, read_inputs(source, path, notes)});
+    for (std::size_t i = 0; i < settings.input_arrays.size(); ++i) {
+      use({fmt::format("inputs {}", i), bind_inputs(source, settings.input_arrays[i], notes)});
+    }
+  };
+}
+
+}  // namespace
+
+verify::Report verify_files(const std::string& source_path, const std::string& candidate_path,
+                            const VerifySettings& settings, const Progress& progress) {
+  verify::Settings parsed = parse_settings(settings);
+  protect_inputs(source_path, candidate_path, settings);
+  const ModelFile source = open_model(source_path);
+  const ModelFile candidate =
+      candidate_path.empty() ? converted(source.model, settings.conversion, progress) : open_model(candidate_path);
+  if (source.model.dialect == Dialect::Circle && candidate.model.dialect == Dialect::Aten) {
+    throw Error(ErrorKind::BadInput, "is a PyTorch export, but stands in the candidate's place",
+                "The arguments look swapped. The source comes first: circlet verify SOURCE CANDIDATE.")
+        .in_file(candidate_path);
+  }
+  ThreadPool pool(checked_threads(settings.threads));
+  parsed.parallel = &pool;
+  parsed.progress = progress;
+  std::vector<std::string> notes;
+  choose_inputs(source.model, settings, parsed, notes);
+  if (!settings.outputs.empty())
+    parsed.device_outputs = read_device_outputs(settings.outputs, source.model, candidate.model);
+
+  const auto subject = [](const Model& model) {
+    return verify::Subject{model, reference_kernels(model.dialect), fast_planner()};
+  };
+  verify::Report report = verify::verify(subject(source.model), subject(candidate.model), parsed);
+  report.circlet_version = version();
+  for (const std::string& note : notes) report.warn({"note", note});
+  if (!settings.reproducer.empty()) write_reproducer(settings.reproducer, source, candidate, parsed, report);
+  if (!settings.json.empty()) write_file(settings.json, verify::to_json(report));
+  if (!settings.html.empty()) write_file(settings.html, verify::to_html(report));
+  if (!settings.junit.empty()) write_file(settings.junit, verify::to_junit(report));
+  return report;
+}
+
+}  // namespace circlet

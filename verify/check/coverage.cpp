@@ -1,0 +1,55 @@
+#include "verify/check/coverage.h"
+
+#include <algorithm>
+
+#include "runtime/core/error.h"
+#include "verify/boundary.h"
+#include "verify/compare/deviation.h"
+
+namespace circlet::verify {
+
+Coverage::Coverage(const Side& source) : source_(source), outputs_(source.model().user_output_count()) {}
+
+void Coverage::after_node(const Call& call, const Kernel& /*kernel*/, std::vector<Tensor>& /*results*/) {
+  graphs_run_.insert(&call.graph());
+}
+
+void Coverage::add_outputs(const std::vector<Tensor>& outputs, bool compares_nans) {
+  ++calls_;
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    Output& output = outputs_[i];
+    const std::int64_t nans = deviation(outputs[i], outputs[i], {}, Nans::Unchecked).unchecked;
+    saw_nans_ = saw_nans_ || nans > 0;
+    output.compared = output.compared || compares_nans || nans == 0 || nans < outputs[i].size();
+    if (output.varied) continue;
+    if (!output.first.defined()) output.first = outputs[i];
+    output.varied = output.first.shape() != outputs[i].shape() ||
+                    score(deviation(output.first, outputs[i], {}, Nans::MustMatch), {}).times_noise > 0;
+    if (output.varied) output.first = Tensor();
+  }
+}
+
+void Coverage::conclude(Report& report) const {
+  const Graph& graph = source_.graph();
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    const std::string& name = graph.value(graph.outputs[i]).name;
+    if (!outputs_[i].compared && report.equivalent()) {
+      throw Error(ErrorKind::BadInput,
+                  fmt::format("the source's output '{}' is NaN on every probe, so it was never compared", name),
+                  "Give inputs in the model's domain with --inputs, or bound them with --range.")
+          .in_file(source_.model().path);
+    }
+    if (outputs_[i].varied || calls_ < 2) continue;
+    report.warn({"constant_output",
+                 fmt::format("the output '{}' was the same on every probe, so little of it was tested", name),
+                 {origin_of(graph, graph.outputs[i])}});
+  }
+  for (const Graph& subgraph : source_.model().graphs) {
+    if (subgraph.nodes.empty() || graphs_run_.contains(&subgraph)) continue;
+    report.warn({"unchecked",
+                 fmt::format("no probe ran the subgraph '{}'; give inputs that do with --inputs", subgraph.name),
+                 subgraph.nodes.front().origins});
+  }
+}
+
+}  // namespace circlet::verify

@@ -1,0 +1,118 @@
+#include "verify/check/reach.h"
+
+#include "verify/compare/jitter.h"
+
+namespace circlet::verify {
+namespace {
+
+// The restart changes the errors at the next pairs alone. After a real fault it lowers them.
+bool restart_does_harm(const Pass& restarted, const Pass& inspected, std::size_t site) {
+  if (restarted.failure.has_value() != inspected.failure.has_value()) return restarted.failure.has_value();
+  double with = 0;
+  double without = 0;
+  for (std::size_t i = site + 1; i < restarted.sites.size(); ++i) {
+    const Comparison& first = restarted.sites[i];
+    const Comparison& second = inspected.sites[i];
+    if (!first.made || !second.made) continue;
+    if (first.incompatible.empty() != second.incompatible.empty()) return second.incompatible.empty();
+    if (first.deviation.squares == second.deviation.squares) continue;
+    with += first.deviation.squares;
+    without += second.deviation.squares;
+  }
+  return without < with;
+}
+
+// The rest of the candidate, run from the pair's value as it is, as it should be, and as it should be but rounded.
+class Continuations {
+ public:
+  Continuations(const Graphs& graphs, const Pair& pair, const Probe& probe, const Comparison& comparison,
+                double times_noise)
+      : side_(graphs.candidate), nans_(probe.nans) {
+    // Only a difference far above rounding can be told apart from what rounding alone does downstream.
+    constexpr double kFarAboveNoise = 1000;
+    Execution start = side_.start(graphs.boundary.candidate_inputs(probe.inputs, side_.graph()));
+    while (start.advance().nodes.front() != side_.flow().producer(pair.candidate)) {
+    }
+    const auto fork = [&](const Tensor& value) {
+      runs_.push_back(start);
+      const Tensor laid_out = pair.layout.to_candidate(value, start.value(pair.candidate).shape());
+      runs_.back().replace(pair.candidate, side_.stored(pair.candidate, laid_out));
+    };
+    fork(comparison.actual);
+    fork(comparison.expected);
+    if (is_floating(comparison.expected.dtype()) && times_noise > kFarAboveNoise) {
+      fork(Jitter(Imitation::Conversion, 0).moved(comparison.expected));
+    }
+    // An argmax hides a difference on most inputs, though not on all. Few elements may be a pair by chance.
+    watches_steps_ = is_floating(comparison.expected.dtype()) && comparison.expected.size() >= 8;
+  }
+
+  // Runs to the end, and returns whether the difference came to an output or to the operand of a decision.
+  bool has_effect() {
+    bool effect = false;
+    while (!runs_[0].done()) {
+      const std::size_t position = runs_[0].next_step().nodes.front();
+      for (Execution& run : runs_) run.advance();
+      const Node& node = side_.node(position);
+      if (!watches_steps_ || side_.numerics(position) != Numerics::Steps || node.outputs.empty()) continue;
+      if (is_floating(real_dtype(side_.graph().value(node.outputs[0])))) continue;
+      for (const ValueId id : node.inputs) effect = effect || (id != kNoValue && differs(id));
+    }
+    for (const ValueId id : side_.graph().outputs) effect = effect || differs(id);
+    return effect;
+  }
+
+  // Whether the candidate's own value leads to outputs that are clearly nearer the source's.
+  bool own_value_is_better(const Boundary& boundary, const std::vector<Tensor>& source_outputs) const {
+    std::array<double, 2> squares{};
+    for (const OutputLink& link : boundary.outputs()) {
+      const Tensor& expected = source_outputs[link.source];
+      const Scale scale = scale_of(expected);
+      for (std::size_t i = 0; i < squares.size(); ++i) {
+        const Tensor actual = side_.read(runs_[i], side_.graph().outputs[link.candidate]);
+        squares[i] += actual.size() != expected.size()
+                          ? 1
+                          : deviation(expected, link.layout.to_source(actual, expected.shape()), scale, nans_).squares;
+      }
+    }
+    return 4 * squares[0] < squares[1];
+  }
+
+ private:
+  bool differs(ValueId id) const {
+    // Some real faults move the outputs by less than their noise, and a bias before a norm by a ten-millionth of it.
+    constexpr double kNegligible = 1e-3;
+    const Tensor right = side_.read(runs_[1], id);
+    const Scale scale = scale_of(right);
+    const auto moved = [&](const Execution& run) {
+      const Tensor value = side_.read(run, id);
+      return value.shape() != right.shape() ? kInfinity
+                                            : score(deviation(right, value, scale, nans_), scale).times_noise;
+    };
+    const double effect = moved(runs_[0]);
+    return effect > kNegligible && (runs_.size() < 3 || effect == kInfinity || effect > 2 * moved(runs_[2]));
+  }
+
+  const Side& side_;
+  Nans nans_;
+  std::vector<Execution> runs_;
+  bool watches_steps_ = false;
+};
+
+}  // namespace
+
+Reach trace_reach(const Graphs& graphs, const Pairing& pairing, const Probe& probe, std::size_t site,
+                  const Pass& restarted, const Pass& inspected, double times_noise) {
+  if (restart_does_harm(restarted, inspected, site)) return Reach::FalsePair;
+  try {
+    Continuations continuations(graphs, pairing.pairs[site], probe, inspected.sites[site], times_noise);
+    if (!continuations.has_effect()) return Reach::Nowhere;
+    return continuations.own_value_is_better(graphs.boundary, restarted.source_outputs) ? Reach::FalsePair
+                                                                                        : Reach::Outputs;
+  } catch (const Error& error) {
+    if (!is_models_failure(error)) throw;
+    return Reach::Outputs;
+  }
+}
+
+}  // namespace circlet::verify

@@ -1,0 +1,103 @@
+#include "verify/compare/jitter.h"
+
+#include <algorithm>
+
+#include "runtime/ir/quantization.h"
+#include "verify/compare/deviation.h"
+
+namespace circlet::verify {
+namespace {
+
+// A prime, so that no stride of a tensor meets the same factors again and again.
+constexpr std::size_t kFactors = 4093;
+
+// Between a half and one in size, so that a tensor of one element cannot escape being moved.
+const std::vector<double>& factors() {
+  static const std::vector<double> table = [] {
+    Random random(kFactors);
+    std::vector<double> values(2 * kFactors);
+    for (double& value : values) value = (random.below(2) == 0 ? 0.5 : -0.5) * (1 + random.uniform());
+    return values;
+  }();
+  return table;
+}
+
+bool rounds(Numerics numerics) {
+  return numerics == Numerics::Rounds || numerics == Numerics::Sums || numerics == Numerics::RoundsThenSteps;
+}
+
+}  // namespace
+
+Tensor Jitter::moved(const Tensor& tensor, double roundings) {
+  const Tensor wide = tensor.widened();
+  Tensor result = wide.shares_storage_with(tensor) ? Tensor::wide_uninitialized(tensor.dtype(), tensor.shape()) : wide;
+  const auto from = wide.values<double>();
+  const auto to = result.mutable_values<double>();
+  const double size = gain_ * roundings * rounding_of(tensor.dtype());
+  const double smallest_normal = 4 / highest_real(tensor.dtype());
+  for (std::size_t first = 0; first < to.size(); first += kFactors) {
+    const double* factor = factors().data() + random_.below(kFactors);
+    const std::size_t count = std::min(kFactors, to.size() - first);
+    for (std::size_t i = 0; i < count; ++i) to[first + i] = from[first + i] * (1 + size * factor[i]);
+    if (tensor.dtype() != DType::Float16) continue;
+    for (std::size_t i = 0; i < count; ++i) {
+      double& element = to[first + i];
+      if (element != 0 && std::abs(element) < smallest_normal) element += size * smallest_normal * factor[i];
+    }
+  }
+  return result;
+}
+
+Tensor Jitter::moved_within_step(const Tensor& tensor, const Quantization& quantization) {
+  Tensor fractions = Tensor::uninitialized(DType::Float64, tensor.shape());
+  for (double& fraction : fractions.mutable_values<double>()) fraction = gain_ * (random_.uniform() - 0.5);
+  Quantization centred = quantization;
+  std::fill(centred.zero_points.begin(), centred.zero_points.end(), 0);
+  Tensor result = dequantize(fractions, centred);
+  const Tensor wide = tensor.widened();
+  const auto from = wide.values<double>();
+  const auto to = result.mutable_values<double>();
+  for (std::size_t i = 0; i < to.size(); ++i) to[i] += from[i];
+  return result;
+}
+
+std::optional<std::vector<Tensor>> Jitter::before_node(const Graph& graph, const Node& node, const Kernel& kernel,
+                                                       std::vector<Tensor>& inputs) {
+  // Each term of a product has a weight and an activation in it. Moving the activation alone gives the same noise but
+  // for a factor of the square root of two, and a large weight then stays where it is mapped.
+  constexpr std::int64_t kLargeWeight = 1 << 14;
+  if (!rounds(kernel.numerics)) return std::nullopt;
+  const auto is_large_weight = [&](std::size_t slot) {
+    return kernel.numerics == Numerics::Sums && inputs[slot].size() > kLargeWeight &&
+           graph.value(node.inputs[slot]).is_constant();
+  };
+  std::vector<std::size_t> movable;
+  bool spares_weight = false;
+  for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
+    if (!inputs[slot].defined() || !is_floating(inputs[slot].dtype()) || node.aliases == slot) continue;
+    if (graph.value(node.inputs[slot]).aten.is_number || std::count(node.writes.begin(), node.writes.end(), slot) > 0)
+      continue;
+    spares_weight = spares_weight || is_large_weight(slot);
+    if (!is_large_weight(slot)) movable.push_back(slot);
+  }
+  for (const std::size_t slot : movable) inputs[slot] = moved(inputs[slot], spares_weight ? std::numbers::sqrt2 : 1);
+  return std::nullopt;
+}
+
+void Jitter::after_node(const Call& call, const Kernel& kernel, std::vector<Tensor>& results) {
+  if (!rounds(kernel.numerics)) return;
+  const bool sums_in_float32 = imitation_ == Imitation::Float32 || constant_;
+  const double growth = sums_in_float32 ? std::max(1.0, std::sqrt(static_cast<double>(call.terms())) / 2) : 1;
+  for (Tensor& result : results) {
+    if (!result.defined() || !is_floating(result.dtype())) continue;
+    // Half precision is summed in float32 and rounded once.
+    const Tensor changed = moved(result, byte_width(result.dtype()) > 2 ? growth : 1);
+    if (!call.node().writes.empty() && result.is_writable()) {
+      result.assign(changed);
+    } else if (!call.node().aliases) {
+      result = changed;
+    }
+  }
+}
+
+}  // namespace circlet::verify

@@ -1,0 +1,247 @@
+#include "verify/match/matcher.h"
+
+#include <algorithm>
+
+namespace circlet::verify {
+namespace {
+
+constexpr double kFurthest = 0.5;     // unrelated tensors lie at about 1.4, and rectified ones at about 1
+constexpr double kIdentical = 1e-12;  // nearer than this, the order of the graphs decides
+
+// A few elements can be alike by chance.
+double furthest_for(std::int64_t size) { return size < 8 ? 1e-2 : kFurthest; }
+
+double close_distance(const Graphs& graphs) {
+  if (graphs.candidate.original() != nullptr) return 0.03;
+  const std::vector<Value>& values = graphs.source.graph().values;
+  const auto is_half = [](const Value& value) {
+    return is_floating(value.type.dtype) && byte_width(value.type.dtype) == 2;
+  };
+  return std::any_of(values.begin(), values.end(), is_half) ? 1e-2 : 1e-5;
+}
+
+}  // namespace
+
+Matcher::Matcher(const Graphs& graphs, const Probe& probe)
+    : graphs_(graphs), probe_(probe), close_(close_distance(graphs)) {
+  const Side& source = graphs.source;
+  try {
+    for (Execution execution = source.start(probe.inputs); !execution.done();) {
+      const std::size_t node = execution.advance().nodes.front();
+      for (const ValueId id : source.node(node).outputs) {
+        if (!source.flow().varies(id) || source.graph().value(id).aten.is_number) continue;
+        const Tensor value = source.read(execution, id);
+        if (value.size() > 0) known_.push_back({id, node, rearranges(source, node), Fingerprint(value)});
+      }
+    }
+  } catch (const Error& error) {
+    if (is_models_failure(error)) throw SourceFailure(error);
+    throw;
+  }
+  for (std::size_t i = 0; i < known_.size(); ++i)
+    buckets_[element_count(known_[i].fingerprint.shape())].in_order.push_back(i);
+  for (auto& entry : buckets_) {
+    std::vector<std::size_t>& sorted = entry.second.by_magnitude = entry.second.in_order;
+    std::stable_sort(sorted.begin(), sorted.end(), [&](std::size_t a, std::size_t b) {
+      return known_[a].fingerprint.moments().magnitude < known_[b].fingerprint.moments().magnitude;
+    });
+  }
+}
+
+// A rearrangement in some odd layout is no partner: it may be the very transposition that went wrong.
+const std::vector<Layout>& Matcher::layouts_of(const Known& known) {
+  const Shape& shape = known.fingerprint.shape();
+  std::vector<Layout>& layouts = layouts_[{shape, known.rearranges}];
+  if (layouts.empty()) {
+    layouts = Layout::all_of(shape);
+    std::erase_if(layouts, [&](const Layout& one) {
+      return known.rearranges && !one.keeps_order() && !one.is_channels_last(shape);
+    });
+  }
+  return layouts;
+}
+
+// The likeliest partners: a bounded number, near in magnitude or near the last match in the source's order.
+std::vector<std::size_t> Matcher::neighbours(std::int64_t size, const Moments& moments, std::size_t cursor) const {
+  const auto bucket = buckets_.find(size);
+  if (bucket == buckets_.end()) return {};
+  std::vector<std::size_t> found;
+  const auto take = [&](const std::vector<std::size_t>& from, auto centre, std::ptrdiff_t before,
+                        std::ptrdiff_t after) {
+    found.insert(found.end(), centre - std::min(before, centre - from.begin()),
+                 centre + std::min(after, from.end() - centre));
+  };
+  const auto& [in_order, by_magnitude] = bucket->second;
+  take(in_order, std::lower_bound(in_order.begin(), in_order.end(), cursor), 8, 24);
+  const auto is_smaller = [&](std::size_t i) { return known_[i].fingerprint.moments().magnitude < moments.magnitude; };
+  take(by_magnitude, std::partition_point(by_magnitude.begin(), by_magnitude.end(), is_smaller), 8, 8);
+  // Unsigned wrap-around puts those after the cursor first.
+  std::sort(found.begin(), found.end(), [&](std::size_t a, std::size_t b) { return a - cursor < b - cursor; });
+  found.erase(std::unique(found.begin(), found.end()), found.end());
+  return found;
+}
+
+std::vector<Matcher::Proposal> Matcher::propose(const Pairing& pairing, const Probe& probe) {
+  // A tensor and its rearrangements are equally alike, and the node that computed it makes the better partner.
+  constexpr double kRearrangedPenalty = 8;
+  constexpr std::size_t kKeptForEach = 6;
+  std::set<ValueId> settled_sources;
+  std::set<ValueId> settled_candidates;
+  for (const Pair& pair : pairing.pairs) {
+    if (pair.firm) settled_sources.insert(pair.source);
+    if (pair.firm) settled_candidates.insert(pair.candidate);
+  }
+  std::vector<Proposal> proposals;
+  std::size_t cursor = 0;
+  const auto consider = [&](std::size_t node, ValueId id, const Execution& execution) {
+    const Side& side = graphs_.candidate;
+    if (!side.flow().varies(id) || settled_candidates.contains(id) || !buckets_.contains(execution.value(id).size()))
+      return;
+    const Tensor value = side.read(execution, id).cast(DType::Float64);
+    const Moments moments = Moments::of(value.values<double>());
+    if (moments.is_uniform && value.size() > 1) return;
+    std::vector<Proposal> own;
+    for (const std::size_t i : neighbours(value.size(), moments, cursor)) {
+      const Known& known = known_[i];
+      if (settled_sources.contains(known.value) || pairing.rejected.contains({known.value, id})) continue;
+      const auto found =
+          known.fingerprint.compare(value.values<double>(), moments, layouts_of(known), furthest_for(value.size()));
+      if (!found) continue;
+      const double penalty =
+          (known.rearranges ? kRearrangedPenalty : 1) * (rearranges(side, node) ? kRearrangedPenalty : 1);
+      own.push_back({i, id, *found, std::max(found->distance, kIdentical) * penalty});
+    }
+    std::stable_sort(own.begin(), own.end(), [](const Proposal& a, const Proposal& b) { return a.rank < b.rank; });
+    own.resize(std::min(own.size(), kKeptForEach));
+    if (!own.empty()) cursor = own.front().known + 1;
+    proposals.insert(proposals.end(), own.begin(), own.end());
+  };
+  run_lockstep(graphs_, pairing, probe, {.on_candidate = consider});
+  std::stable_sort(proposals.begin(), proposals.end(),
+                   [](const Proposal& a, const Proposal& b) { return a.rank < b.rank; });
+  return proposals;
+}
+
+void Matcher::sort_pairs(Pairing& pairing) const {
+  std::stable_sort(pairing.pairs.begin(), pairing.pairs.end(), [&](const Pair& a, const Pair& b) {
+    return graphs_.candidate.flow().producer(a.candidate) < graphs_.candidate.flow().producer(b.candidate);
+  });
+}
+
+// After a small fault the tensors are merely near. Restarting from them makes the next round's matches exact again.
+void Matcher::extend(Pairing& pairing) {
+  constexpr int kMostRounds = 4;
+  std::set<std::pair<ValueId, ValueId>> earlier;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const std::vector<Proposal> proposals = propose(pairing, probe_);
+    std::erase_if(pairing.pairs, [](const Pair& pair) { return !pair.firm; });
+    std::set<std::size_t> sources;
+    std::set<ValueId> candidates;
+    std::set<std::pair<ValueId, ValueId>> loose;
+    for (const Proposal& proposal : proposals) {
+      if (sources.contains(proposal.known) || candidates.contains(proposal.candidate)) continue;
+      sources.insert(proposal.known);
+      candidates.insert(proposal.candidate);
+      const bool firm = proposal.resemblance.distance <= close_;
+      pairing.pairs.push_back({known_[proposal.known].value, proposal.candidate, proposal.resemblance.layout, firm});
+      if (!firm) loose.insert(pairing.pairs.back().key());
+    }
+    sort_pairs(pairing);
+    if (loose.empty() || loose == earlier) return;
+    earlier = std::move(loose);
+  }
+}
+
+std::optional<Resemblance> Matcher::resemblance(const Known& known, const Tensor& candidate, double furthest) {
+  if (candidate.size() != element_count(known.fingerprint.shape())) return std::nullopt;
+  const Tensor plain = candidate.cast(DType::Float64);
+  const auto elements = plain.values<double>();
+  return known.fingerprint.compare(elements, Moments::of(elements), layouts_of(known), furthest);
+}
+
+bool Matcher::heals(Execution execution, const std::vector<const Known*>& witnesses, std::size_t& budget) {
+  constexpr std::size_t kLookAhead = 40;
+  try {
+    for (std::size_t steps = 0; steps < kLookAhead && budget > 0 && !execution.done(); ++steps, --budget) {
+      for (const ValueId id : graphs_.candidate.node(execution.advance().nodes.front()).outputs) {
+        const Tensor value = graphs_.candidate.read(execution, id);
+        const auto is_met = [&](const Known* witness) { return resemblance(*witness, value, close_).has_value(); };
+        if (std::any_of(witnesses.begin(), witnesses.end(), is_met)) return true;
+      }
+    }
+  } catch (const Error& error) {
+    if (!is_models_failure(error)) throw;
+  }
+  return false;
+}
+
+bool Matcher::split(Pairing& pairing, std::size_t site, bool site_is_far) {
+  constexpr std::size_t kSourcesTried = 12;
+  constexpr std::size_t kCandidatesTried = 40;
+  constexpr std::size_t kMostWitnesses = 24;
+  const Groups groups = groups_of(graphs_, pairing, site);
+  const Pair end = graphs_.sites(pairing)[site];
+  std::set<ValueId> paired_sources;
+  std::set<ValueId> paired_candidates;
+  for (const Pair& pair : pairing.pairs) {
+    paired_sources.insert(pair.source);
+    paired_candidates.insert(pair.candidate);
+  }
+  std::vector<const Known*> members;
+  for (const Known& known : known_) {
+    const bool in_group = std::binary_search(groups.source.nodes.begin(), groups.source.nodes.end(), known.node);
+    const bool is_open = known.value == end.source ? site_is_far : !paired_sources.contains(known.value);
+    if (in_group && is_open && members.size() < kMostWitnesses) members.push_back(&known);
+  }
+  if (members.size() < 2 || groups.candidate.nodes.size() < 2) return false;
+
+  std::vector<Tensor> values;
+  std::size_t best = std::min(kSourcesTried, members.size() - 1);
+  for (Execution execution = graphs_.source.start(probe_.inputs); values.size() < best;) {
+    const std::size_t node = execution.advance().nodes.front();
+    while (values.size() < best && members[values.size()]->node == node) {
+      values.push_back(graphs_.source.read(execution, members[values.size()]->value));
+    }
+  }
+
+  std::optional<Pair> found;
+  std::size_t budget = 2000;  // nodes run, over all the guesses
+  const auto guess = [&](std::size_t node, ValueId id, const Execution& execution) {
+    const std::vector<std::size_t>& nodes = groups.candidate.nodes;
+    const auto place = std::lower_bound(nodes.begin(), nodes.end(), node);
+    if (place == nodes.end() || *place != node || std::cmp_greater_equal(place - nodes.begin(), kCandidatesTried))
+      return;
+    if (paired_candidates.contains(id) || !graphs_.candidate.flow().varies(id)) return;
+    const Tensor& held = execution.value(id);
+    for (std::size_t i = 0; i < best; ++i) {
+      const Known& known = *members[i];
+      const bool same_kind =
+          is_floating(values[i].dtype()) == is_floating(real_dtype(graphs_.candidate.graph().value(id)));
+      if (values[i].size() != held.size() || !same_kind || pairing.rejected.contains({known.value, id})) continue;
+      // A later tensor with the same elements would agree whatever the guess.
+      std::vector<const Known*> witnesses(members.begin() + static_cast<std::ptrdiff_t>(i) + 1, members.end());
+      std::erase_if(witnesses, [&](const Known* later) {
+        const Moments& moments = later->fingerprint.moments();
+        return later->node == known.node || moments.distance_to(known.fingerprint.moments()) <= kIdentical ||
+               (moments.is_uniform && element_count(later->fingerprint.shape()) > 1);
+      });
+      for (const Layout& layout : layouts_of(known)) {
+        const bool same_shape = without_ones(layout.permuted(values[i].shape())) == without_ones(held.shape());
+        if (witnesses.empty() || i >= best || !(same_shape || layout.keeps_order())) continue;
+        Execution trial = execution;
+        trial.replace(id, graphs_.candidate.stored(id, layout.to_candidate(values[i], held.shape())));
+        if (!heals(std::move(trial), witnesses, budget)) continue;
+        found = {known.value, id, layout, true};
+        best = i;
+      }
+    }
+  };
+  run_lockstep(graphs_, pairing, probe_, {.on_candidate = guess});
+  if (!found) return false;
+  pairing.pairs.push_back(*found);
+  sort_pairs(pairing);
+  extend(pairing);
+  return true;
+}
+
+}  // namespace circlet::verify

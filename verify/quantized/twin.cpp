@@ -1,0 +1,65 @@
+#include "verify/quantized/twin.h"
+
+#include <algorithm>
+
+#include "runtime/core/error.h"
+#include "runtime/ir/dataflow.h"
+#include "runtime/ir/quantization.h"
+
+namespace circlet::verify {
+namespace {
+
+constexpr const char* kUnchanged = "UNCHANGED";
+
+// Quantizers drop a RELU or RELU6 whose work the result's range already does.
+void restore_activation(Node& node, const Value& result) {
+  const Attribute* activation = node.attributes.find("fused_activation_function");
+  if (activation == nullptr || !(*activation == Attribute("NONE")) || result.quantization->scales.size() != 1) return;
+  if (result.quantization->zero_points.at(0) == lowest_integer(result.type.dtype))
+    node.attributes.set("fused_activation_function", "RELU");
+}
+
+void make_float(Graph& graph) {
+  const auto is_on_grid = [&](ValueId id) { return id != kNoValue && is_quantized(graph.value(id)); };
+  for (Node& node : graph.nodes) {
+    if (node.inputs.empty() || node.outputs.empty()) continue;
+    if ((node.op == "QUANTIZE" || node.op == "DEQUANTIZE") &&
+        (is_on_grid(node.inputs[0]) || is_on_grid(node.outputs[0]))) {
+      node.op = kUnchanged;
+    } else if (is_on_grid(node.outputs[0])) {
+      restore_activation(node, graph.value(node.outputs[0]));
+    }
+  }
+  for (Value& value : graph.values) {
+    if (!is_quantized(value)) continue;
+    if (value.is_constant()) value.constant = dequantize(value.constant, *value.quantization).narrowed();
+    value.type.dtype = DType::Float32;
+    value.quantization.reset();
+  }
+}
+
+}  // namespace
+
+bool has_quantized_values(const Model& model) {
+  return std::any_of(model.graphs.begin(), model.graphs.end(), [](const Graph& graph) {
+    return std::any_of(graph.values.begin(), graph.values.end(), is_quantized);
+  });
+}
+
+bool quantizes_activations(const Model& model) {
+  const Graph& graph = model.entry();
+  const Dataflow flow(graph);
+  return std::any_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
+    if (node.outputs.empty() || !flow.varies(node.outputs[0])) return false;
+    return is_quantized(graph.value(node.outputs[0])) ||
+           (model.dialect == Dialect::Aten && node.op.find("quant") != std::string::npos);
+  });
+}
+
+FloatTwin::FloatTwin(const Model& quantized, const KernelTable& circle_kernels)
+    : model(quantized), kernels(circle_kernels) {
+  kernels.add(kUnchanged, {Numerics::Moves, [](Call& call) { return std::vector{call.input(0)}; }});
+  in_file(quantized.path, [&] { std::for_each(model.graphs.begin(), model.graphs.end(), make_float); });
+}
+
+}  // namespace circlet::verify

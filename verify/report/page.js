@@ -1,0 +1,155 @@
+"use strict";
+// Everything from a model enters the page as a text node, never as markup.
+const report = JSON.parse(document.getElementById("data").textContent);
+const ALLOWANCE = 5;
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  for (const child of children.flat()) if (child !== null) node.append(child);
+  return node;
+}
+const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+const brief = (value) => {
+  const number = Number(value);
+  if (!Number.isFinite(number)) return String(value);
+  const isPlain = number === 0 || (Math.abs(number) >= 0.01 && Math.abs(number) < 1e5);
+  return isPlain ? String(Number(number.toPrecision(3))) : number.toExponential(1);
+};
+const place = (origin) => (origin.file ? `${origin.file.split(/[\\/]/).pop()}:${origin.line}` : "");
+const words = (name) => name.replaceAll("_", " ");
+
+function heading() {
+  const equivalent = report.verdict === "equivalent";
+  let title = equivalent ? "Equivalent" : "Different";
+  if (equivalent && report.single_call) title += " for one call only";
+  if (equivalent && report.waived.length) title += " but for what is waived";
+  const chip = (check) =>
+    html("span", { class: check.passed ? "ok" : "fault" }, `${words(check.name)} ${check.passed ? "passed" : "failed"}`);
+  return [
+    html("h1", { id: "verdict", class: equivalent ? "ok" : "fault" }, title),
+    html("p", { class: "faint" }, `${report.candidate} against ${report.source}`),
+    html("div", { class: "chips" }, report.checks.map(chip)),
+  ];
+}
+
+function errorPicture(picture) {
+  if (!picture || !picture.cells.length) return null;
+  const canvas = html("canvas", { width: picture.columns, height: picture.rows, role: "img", "aria-label": "Error map" });
+  const context = canvas.getContext("2d");
+  const top = Math.log(picture.cells.reduce((a, b) => Math.max(a, b), 2));
+  picture.cells.forEach((cell, i) => {
+    const strength = (cell / Math.exp(top) + Math.log(cell) / top) / 2;
+    context.fillStyle = cell <= 1 ? "#e8edf3" : `hsl(${45 - 45 * strength} 85% ${72 - 40 * strength}%)`;
+    context.fillRect(i % picture.columns, Math.floor(i / picture.columns), 1, 1);
+  });
+  const down = picture.row_axes ? `${picture.row_axes} down, ` : "";
+  const axes = picture.column_axes ? `: ${down}${picture.column_axes} across` : "";
+  const caption = `Where the error lies in [${picture.shape.join(", ")}]${axes}. Grey is within the allowance; darker is worse.`;
+  return html("figure", {}, canvas, html("figcaption", {}, caption));
+}
+
+function findingCard(finding) {
+  const worst = finding.worst_element;
+  const trace = new Set(finding.circle_operators.flatMap((one) => one.trace.map((step) => `${step.pass} at ${step.place}`)));
+  const facts = {
+    nodes: finding.source_nodes.join(", "),
+    module: finding.module,
+    circle: finding.circle_operators.map((one) => `${one.op} #${one.position}`).join(", "),
+    "made by": [...trace].join(", "),
+    worst: worst && `[${worst.index.join(", ")}] is ${worst.actual}, but should be ${worst.expected}`,
+    size: worst && typeof finding.times_noise === "number" && `${brief(finding.times_noise)} times the noise`,
+    probe: finding.probe &&
+      `${finding.probe}; ${finding.on_samples ? "it shows on the model's own inputs" : "only the harsher probes show it"}`,
+    reason: finding.waiver,
+    fix: finding.fix,
+  };
+  const rows = Object.entries(facts).filter(([, text]) => text).flatMap(([name, text]) => [html("dt", {}, name), html("dd", {}, text)]);
+  const lines = new Set(finding.origins.filter((origin) => origin.file).map((origin) => `${place(origin)}  ${origin.code ?? ""}`));
+  return html("section", { class: finding.waiver ? "finding accepted" : "finding" },
+    html("div", {},
+      html("h3", {}, `${words(finding.check)} ${finding.waiver ? "change, waived" : "fault"}: ${finding.message}`),
+      lines.size ? html("pre", { class: "blamed", title: finding.file }, [...lines].join("\n")) : null,
+      html("dl", {}, rows)),
+    errorPicture(finding.picture));
+}
+
+// One dot for each point: { y, kind, title, pick }. `ticks` are [y, label], and span the axis.
+function dotPlot(id, points, ticks, caption, limit = null) {
+  const [width, height, left, bottom] = [1050, 230, 64, 28];
+  const [low, high] = [ticks[0][0], ticks.at(-1)[0]];
+  const down = (y) => 10 + (1 - (Math.min(Math.max(y, low), high) - low) / (high - low)) * (height - bottom - 10);
+  const rule = (y, attributes) => svg("line", { x1: left, x2: width, y1: down(y), y2: down(y), ...attributes });
+  const dots = points.map((point, i) => {
+    const x = left + ((i + 0.5) / points.length) * (width - left - 8);
+    const radius = point.kind === "ok" ? (points.length > 300 ? 1.8 : 3) : 5.5;
+    const dot = svg("circle", { cx: x, cy: down(point.y), r: radius, class: point.kind }, svg("title", {}, point.title));
+    if (point.pick) dot.addEventListener("click", point.pick);
+    return dot;
+  });
+  return svg("svg", { id, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": caption },
+    ticks.flatMap(([y, label]) => [rule(y, {}), svg("text", { x: left - 8, y: down(y) + 4, "text-anchor": "end" }, label)]),
+    limit === null ? null : rule(limit, { class: "limit" }),
+    svg("text", { x: left, y: height - 4 }, caption),
+    dots.filter((_, i) => points[i].kind === "ok"), dots.filter((_, i) => points[i].kind !== "ok"));
+}
+
+function table(titles, rows, attributes = {}) {
+  return html("div", { class: "scroll" },
+    html("table", attributes, html("thead", {}, html("tr", {}, titles.map((title) => html("th", {}, title)))), html("tbody", {}, rows)));
+}
+const tableRow = (cells, kind) =>
+  html("tr", {}, cells.map((text, i) => html("td", i ? { title: text } : { class: kind }, text)));
+
+function tensorSections() {
+  if (!report.tensors.length) return [];
+  const search = html("input", { id: "filter", type: "search", placeholder: "Filter by node, operator, module or line", "aria-label": "Filter" });
+  const problems = html("input", { id: "problems", type: "checkbox" });
+  const count = html("span", { id: "count", class: "faint" });
+  const cells = report.tensors.map((row) => [row.status, row.node, brief(row.times_noise), brief(row.error), brief(row.noise),
+    row.op, row.candidate_op, row.type, place(row), row.module]);
+  const rows = cells.map((row) => tableRow(row, row[0]));
+  const filter = () => {
+    const wanted = search.value.trim().toLowerCase();
+    rows.forEach((row, i) => {
+      row.hidden = !cells[i].join(" ").toLowerCase().includes(wanted) || (problems.checked && cells[i][0] === "ok");
+    });
+    count.textContent = `${rows.filter((row) => !row.hidden).length} of ${rows.length}`;
+  };
+  for (const control of [search, problems]) control.addEventListener("input", filter);
+  filter();
+
+  const points = report.tensors.map((row) => ({
+    y: Math.log10(Number(row.times_noise)), kind: row.status,
+    title: `${row.node} ${place(row)}: ${brief(row.times_noise)} times the noise`,
+    pick: () => { search.value = row.node; filter(); },
+  }));
+  const top = Math.min(10, Math.ceil(points.reduce((most, point) => Math.max(most, point.y), 1)));
+  const ticks = [];
+  for (let y = -2; y <= top + (top > 5 ? top % 2 : 0); y += top > 5 ? 2 : 1) ticks.push([y, y === -2 ? "≤ 0.01" : brief(10 ** y)]);
+  return [
+    html("h2", {}, "Error against noise, along the graph"),
+    dotPlot("plot", points, ticks, "Each paired tensor in the source's order, on its worst probe. The dashed line is the allowance.", Math.log10(ALLOWANCE)),
+    html("h2", {}, "Tensors"),
+    html("div", { class: "controls" }, search, html("label", {}, problems, " only those that differ"), count),
+    table(["status", "node", "× noise", "error", "noise", "operator", "circle", "type", "line", "module"], rows, { id: "tensors" }),
+  ];
+}
+
+function listSection(title, titles, rows) {
+  return rows.length ? [html("h2", {}, title), table(titles, rows, { class: "prose" })] : [];
+}
+
+document.getElementById("report").replaceChildren(
+  ...heading(),
+  ...report.faults.map(findingCard),
+  ...report.waived.map(findingCard),
+  ...listSection("Warnings", ["kind", "what", "where"], report.warnings.map((warning) =>
+    tableRow([words(warning.kind), warning.message, `${warning.source_nodes.join(", ")} ${place(warning)}`], "unstable"))),
+  ...tensorSections(),
+  ...listSection("Probes", ["outcome", "probe", "inputs"], report.probes.map((probe) =>
+    tableRow([probe.outcome, probe.name, probe.description + (probe.reason ? ` (${probe.reason})` : "")], probe.outcome))),
+  html("p", { class: "faint" }, `Circlet ${report.circlet}, seed ${report.seed}`),
+);

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+
+#include "verify/check/conversion.h"
+#include "verify/check/coverage.h"
+#include "verify/check/float32.h"
+#include "verify/check/kernels.h"
+#include "verify/quantized/twin.h"
+
+namespace circlet::verify {
+
+// Every check that needs inputs, on one probe after another.
+class Verification {
+ public:
+  Verification(const Subject& source, const Subject& candidate, const Boundary& boundary, const Settings& settings,
+               Report& report);
+
+  const Side& source() const { return source_side_; }
+  // Small enough that more probes, and every check on each, cost nothing that a user would notice.
+  bool is_small() const { return is_small_; }
+  bool saw_nans() const { return coverage_.saw_nans(); }
+
+  struct Outcome {
+    bool failed = false;
+    std::vector<Tensor> source_outputs;
+  };
+  Outcome check(const Probe& probe);  // throws SourceFailure
+  void conclude();
+
+ private:
+  ConversionCheck::Outcome check_conversion(const Probe& probe);
+  // Returns whether an output lies beyond the noise of float32.
+  bool check_end_to_end(const Probe& probe, Float32Judge& judge, const std::vector<Tensor>& expected,
+                        const std::vector<OutputLink>& links, const std::optional<std::vector<Tensor>>& actual);
+
+  const Subject& source_;
+  const Subject& candidate_;
+  const Settings& settings_;
+  Report& report_;
+  std::optional<FloatTwin> twin_;
+  Side source_side_, candidate_side_;
+  Graphs graphs_;
+  bool is_small_;
+  ConversionCheck conversion_;
+  Coverage coverage_;
+  std::optional<FastRun> fast_source_, fast_candidate_;
+  std::vector<double> relative_noise_;  // of each of the source's outputs in float32, on the probes so far
+  std::size_t checked_ = 0;
+  std::optional<Probe> first_failing_;
+};
+
+}  // namespace circlet::verify
