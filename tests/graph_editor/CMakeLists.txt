@@ -1,0 +1,1 @@
+circlet_tests(graph_editor DEPENDS circlet_ir)
