@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/reference/aten/aten_reference.h"
+#include "kernels/reference/aten/recorded_shapes.h"
 #include "kernels/reference/circle/circle_reference.h"
 #include "runtime/core/error.h"
 #include "runtime/io/circle/circle_reader.h"
@@ -62,7 +63,9 @@ Model read_by_content(const Bytes& content) {
   }
   if (!looks_like_zip(content)) refuse_foreign(content.text());
   if (const ZipReader archive(content); !is_pt2(archive)) refuse_archive(archive);
-  return read_pt2(content);
+  Model model = read_pt2(content);
+  correct_shapes_after_lstm(model);
+  return model;
 }
 
 }  // namespace

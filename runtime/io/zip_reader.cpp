@@ -43,6 +43,35 @@ struct Cursor {
   }
 };
 
+std::uint64_t field(const Bytes& bytes, std::uint64_t offset, std::size_t width) {
+  require(offset <= bytes.size() && width <= bytes.size() - offset, "a zip header runs past its end");
+  std::uint64_t value = 0;
+  std::memcpy(&value, bytes.data.data() + offset, width);
+  return value;
+}
+
+struct Extent {
+  std::uint64_t size, packed_size, offset;
+};
+
+// Where a member's data lies, from the directory's entry at `entry`. minizip 1.1 overlooks the zip64 field on 64-bit
+// machines, so it cannot be asked about anything past 4 GB.
+Extent locate(const Bytes& archive, std::uint64_t entry, const unz_file_info64& info) {
+  constexpr std::uint64_t kEntrySize = 46, kHeaderSize = 30, kZip64Tag = 1, kSeeZip64 = 0xFFFFFFFF;
+  Extent extent{field(archive, entry + 24, 4), field(archive, entry + 20, 4), field(archive, entry + 42, 4)};
+  const Bytes extra = archive.slice(entry + kEntrySize + info.size_filename, info.size_file_extra);
+  for (std::uint64_t start = 0; start + 4 <= extra.size(); start += 4 + field(extra, start + 2, 2)) {
+    if (field(extra, start, 2) != kZip64Tag) continue;
+    std::uint64_t next = start + 4;
+    for (std::uint64_t* value : {&extent.size, &extent.packed_size, &extent.offset}) {
+      if (*value == kSeeZip64) *value = field(extra, std::exchange(next, next + 8), 8);
+    }
+  }
+  require(field(archive, extent.offset, 4) == 0x04034b50, "the header of a zip member is damaged");
+  extent.offset += kHeaderSize + field(archive, extent.offset + 26, 2) + field(archive, extent.offset + 28, 2);
+  return extent;
+}
+
 Bytes inflated(const Bytes& packed, std::uint64_t size, std::string_view name) {
   std::vector<std::byte> content(size + 1);  // the spare byte shows a stream that runs on
   z_stream stream{};
@@ -81,9 +110,9 @@ ZipReader::ZipReader(Bytes archive) : archive_(std::move(archive)) {
   Cursor cursor{archive_.data};
   zlib_filefunc64_def functions = cursor.functions();
   const std::unique_ptr<void, int (*)(unzFile)> zip(unzOpen2_64("", &functions), unzClose);
-  require(zip != nullptr, "the zip archive has no readable directory; the file is truncated or damaged");
   unz_global_info64 directory{};
-  unzGetGlobalInfo64(zip.get(), &directory);
+  require(zip != nullptr && unzGetGlobalInfo64(zip.get(), &directory) == UNZ_OK && directory.number_entry > 0,
+          "the zip archive has no readable directory; the file is truncated or damaged");
 
   std::string name_buffer(std::size_t{1} << 16U, '\0');
   std::uint64_t packed_total = 0;
@@ -95,18 +124,13 @@ ZipReader::ZipReader(Bytes archive) : archive_(std::move(archive)) {
             "entry {} of the zip directory is damaged", entry);
     const std::string name = name_buffer.substr(0, info.size_filename);
     if (name.ends_with('/')) continue;
-    Member member{0,
-                  info.compressed_size,
-                  info.uncompressed_size,
-                  static_cast<std::uint32_t>(info.crc),
-                  static_cast<std::uint32_t>(info.compression_method),
-                  (info.flag & 1U) != 0};
-    if (member.method == 0 || member.method == Z_DEFLATED) {
-      require(unzOpenCurrentFile2(zip.get(), nullptr, nullptr, /*raw=*/1) == UNZ_OK,
-              "the header of the zip member '{}' is damaged", printable(name));
-      member.offset = unzGetCurrentFileZStreamPos64(zip.get());
-      unzCloseCurrentFile(zip.get());
-    }
+    const Extent extent = locate(archive_, unzGetOffset64(zip.get()), info);
+    const Member member{extent.offset,
+                        extent.packed_size,
+                        extent.size,
+                        static_cast<std::uint32_t>(info.crc),
+                        static_cast<std::uint32_t>(info.compression_method),
+                        (info.flag & 1U) != 0};
     // Members that overlap would get round the limit on expansion.
     require(
         member.packed_size <= archive_.size() - packed_total && member.offset <= archive_.size() - member.packed_size,

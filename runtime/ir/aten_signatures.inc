@@ -1,4 +1,4 @@
-// One row for each operator: PyTorch's schema, as tools/aten_signatures.py prints it. `(a)` marks the argument that the
+// One row for each operator: PyTorch's schema, as tools/pytorch/aten_signatures.py prints it. `(a)` marks the argument that the
 // results may alias and `(a!)` one that is written. An in-place operator such as aten.add_.Tensor needs no row where
 // its arguments are those of aten.add.Tensor. A few rows, such as dropout's, have a mark that PyTorch's schema omits.
 
@@ -92,6 +92,7 @@
 "aten.relu.default(Tensor self)",
 "aten.relu6.default(Tensor self)",
 "aten.rrelu.default(Tensor self, Scalar lower=0.125, Scalar upper=0.33333333333333331, bool training=False, Generator? generator=None)",
+"aten.rrelu_with_noise_functional.default(Tensor self, Tensor noise, Scalar lower=0.125, Scalar upper=0.33333333333333331, bool training=False, Generator? generator=None)",
 "aten.selu.default(Tensor self)",
 "aten.silu.default(Tensor self)",
 "aten.softplus.default(Tensor self, Scalar beta=1, Scalar threshold=20)",

@@ -79,11 +79,12 @@ void add_activations(Registry& registry) {
   });
   registry.add("leaky_relu", Numerics::Rounds,
                [](const Arguments& args) { return leaky(args.self(), args.real("negative_slope")); });
-  registry.add("rrelu", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("rrelu rrelu_with_noise_functional", Numerics::Rounds, [](const Arguments& args) {
     if (args.flag("training"))
       fail(ErrorKind::Unsupported, "rrelu is random in training mode; export after model.eval()");
     const double slope = (args.exact_real("lower") + args.exact_real("upper")) / 2;
-    return leaky(args.self(), round_to(scalar_type(args.self().dtype()), slope));
+    return Tensors{leaky(args.self(), round_to(scalar_type(args.self().dtype()), slope)),
+                   args.optional_tensor("noise")};
   });
   registry.add("elu", Numerics::Rounds, [](const Arguments& args) {
     return exponential_linear(args.self(), args.real("alpha"), args.real("scale"), args.real("input_scale"));

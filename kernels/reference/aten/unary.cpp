@@ -15,14 +15,14 @@ struct RealFunction {
   double (*apply)(double);
 };
 
-// Newton's method on erfc, which keeps its precision near ±1.
+// Halley's method, on erfc where that keeps its precision near ±1.
 double inverse_erf(double y) {
   const double size = std::abs(y);
   if (!(size < 1)) return size == 1 ? std::copysign(kInfinity, y) : NAN;
   double x = size < 0.5 ? size : std::sqrt(-std::log(1 - size));
   for (int step = 0; step < 24; ++step) {
     const double error = size < 0.5 ? std::erf(x) - size : (1 - size) - std::erfc(x);
-    x -= error / (2 * std::numbers::inv_sqrtpi * std::exp(-x * x) - error * x);
+    x -= error / (2 * std::numbers::inv_sqrtpi * std::exp(-x * x) + error * x);
   }
   return std::copysign(x, y);
 }

@@ -51,6 +51,14 @@ bool autocast_is_idle(const std::vector<Json>& inputs) {
   });
 }
 
+// For a batch of more than one, PyTorch records an LSTM's final state with a second axis of size 1 that it never has.
+void correct_lstm_state(Value& state) {
+  if (state.type.shape.size() != 4 || state.type.shape[1] != 1) return;
+  state.type.shape.erase(state.type.shape.begin() + 1);
+  if (!state.aten.sizes.empty()) state.aten.sizes.erase(state.aten.sizes.begin() + 1);
+  if (!state.aten.strides.empty()) state.aten.strides.erase(state.aten.strides.begin() + 1);
+}
+
 }  // namespace
 
 GraphReader::Scope::Scope(Json json) : graph(json) {
@@ -280,6 +288,9 @@ void GraphReader::read_node(Json json) {
       } else if (const ValueId id = define(output); id != kNoValue) {
         node.outputs.push_back(id);
       }
+    }
+    if (node.op == "aten.lstm.input") {
+      for (const ValueId output : node.outputs) correct_lstm_state(graph_.value(output));
     }
     if (signature != nullptr) mark_aliasing(graph_, *signature, node);
   } catch (Error& error) {

@@ -145,13 +145,12 @@ class GraphWriter {
   }
 
  private:
-  // Only an integer's expression is kept in a graph; any other number gets a symbol of its own.
+  // Only an integer's expression is kept in a graph; any other number gets a stand-in, which no run reads.
   static json number_json(const Value& value, ValueId id) {
     if (!value.aten.sizes.empty() && value.aten.sizes[0]) return size_json(*value.aten.sizes[0]);
+    if (value.type.dtype == DType::Bool) return tagged("as_bool", true);
     const std::string text = is_floating(value.type.dtype) ? fmt::format("Symbol('zuf{}')", id)
-                             : value.type.dtype == DType::Bool
-                                 ? fmt::format("Equality(Symbol('u{}', integer=True), Integer(1))", 100'000 + id)
-                                 : fmt::format("Symbol('u{}', integer=True)", 100'000 + id);
+                                                           : fmt::format("Symbol('u{}', integer=True)", 100'000 + id);
     return tagged("as_expr", {{"expr_str", text}, {"hint", nullptr}});
   }
 

@@ -1,6 +1,6 @@
 """Prints rows for runtime/ir/aten_signatures.inc from PyTorch's own schemas.
 
-python tools/aten_signatures.py softplus quantized_decomposed.quantize_per_tensor
+python tools/pytorch/aten_signatures.py softplus quantized_decomposed.quantize_per_tensor
 """
 
 from __future__ import annotations

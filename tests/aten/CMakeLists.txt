@@ -1,0 +1,1 @@
+circlet_tests(aten DEPENDS circlet_aten_reference circlet_io)
