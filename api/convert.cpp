@@ -8,10 +8,13 @@
 namespace circlet {
 
 Options ConvertSettings::options() {
-  return {
+  Options all = {
       {"target", "luci|onert|litert", "The runtime that must be able to run the Circle file", &target},
       {"strip", "", "Drop source lines, traces and debug names", &strip},
   };
+  const Options quantizing = quantization.options();
+  all.insert(all.end(), quantizing.begin(), quantizing.end());
+  return all;
 }
 
 std::optional<Target> ConvertSettings::parsed_target() const {
@@ -22,13 +25,20 @@ std::optional<Target> ConvertSettings::parsed_target() const {
 }
 
 std::vector<std::string> convert_model(const Model& source, const ConvertSettings& settings, Sink& sink,
-                                       const Progress& /*progress*/) {
+                                       const Progress& progress) {
+  settings.quantization.check();
+  const bool quantizes = !settings.quantization.dtype.empty();
   const ConvertOptions options{.target = settings.parsed_target(), .strip = settings.strip};
   return in_file(source.path, [&] {
-    if (source.dialect != Dialect::Aten) {
+    if (source.dialect != Dialect::Aten && !quantizes) {
       throw Error(ErrorKind::BadInput, "is a Circle or TFLite file already", "The source must be a .pt2 file.");
     }
-    const Conversion conversion = convert(source, options);
+    Conversion conversion = convert(source, {.target = options.target, .strip = options.strip && !quantizes});
+    if (quantizes) {
+      conversion.model = quantize_converted(source, std::move(conversion.model), settings.quantization, options.target,
+                                            progress, conversion.notes);
+      if (options.strip) conversion.model = convert(conversion.model, options).model;
+    }
     write_circle(conversion.model, sink);
     return conversion.notes;
   });
@@ -36,7 +46,7 @@ std::vector<std::string> convert_model(const Model& source, const ConvertSetting
 
 std::vector<std::string> convert_file(const std::string& source, const std::string& output,
                                       const ConvertSettings& settings, const Progress& progress) {
-  refuse_overwriting(output, {source});
+  refuse_overwriting(output, {source, settings.quantization.calibration});
   const Model model = load_model(source);
   OutputFile file(output);
   std::vector<std::string> notes = convert_model(model, settings, file, progress);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/option.h"
+#include "api/quantize.h"
 #include "runtime/core/files.h"
 #include "runtime/ir/graph.h"
 #include "schema/targets.h"
@@ -15,6 +16,7 @@ namespace circlet {
 struct ConvertSettings {
   std::string target;
   bool strip = false;
+  QuantizeSettings quantization;
 
   Options options();
   std::optional<Target> parsed_target() const;

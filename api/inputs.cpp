@@ -119,8 +119,31 @@ std::vector<Tensor> bind_inputs(const Model& model, const std::vector<NamedArray
   return inputs;
 }
 
-std::vector<Tensor> read_inputs(const Model& model, const std::string& path, std::vector<std::string>& notes) {
-  return in_file(path, [&] { return bind_inputs(model, read_arrays(path), notes); });
+InputSet::InputSet(const Model& model, const std::string& path) : model_(model) {
+  std::vector<TensorType> types;
+  for (std::size_t i = 0; i < model.user_input_count(); ++i)
+    types.push_back(model.entry().value(model.entry().inputs[i]).type);
+  data_ = open_data_set(path, types);
+}
+
+std::vector<Tensor> InputSet::read(std::size_t sample, std::vector<std::string>& notes) const {
+  std::vector<std::string> own;
+  std::vector<Tensor> inputs = in_file(names()[sample], [&] { return bind_inputs(model_, data_.read(sample), own); });
+  for (std::string& note : own) {
+    if (std::find(notes.begin(), notes.end(), note) == notes.end()) notes.push_back(std::move(note));
+  }
+  return inputs;
+}
+
+std::vector<Tensor> read_inputs(const Model& model, const std::string& path, std::vector<std::string>& notes,
+                                std::optional<std::size_t> sample) {
+  const InputSet set(model, path);
+  const std::size_t count = set.names().size();
+  in_file(path, [&] {
+    require(sample.value_or(0) < count, "there is no such sample: they are numbered from 0 to {}", count - 1);
+  });
+  if (!sample && count > 1) notes.push_back(fmt::format("there are {} samples, and only the first was used", count));
+  return set.read(sample.value_or(0), notes);
 }
 
 std::vector<NamedArray> name_outputs(const Model& model, const std::vector<Tensor>& outputs) {

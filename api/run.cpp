@@ -3,6 +3,7 @@
 #include "api/inputs.h"
 #include "api/load.h"
 #include "runtime/core/error.h"
+#include "runtime/ir/quantization.h"
 
 namespace circlet {
 namespace {
@@ -37,20 +38,39 @@ std::vector<NamedArray> Runner::call(const std::vector<NamedArray>& inputs, std:
   return name_outputs(model_, session_.call(bind_inputs(model_, inputs, notes)));
 }
 
+Options RunFiles::options() {
+  return {{"sample", "N", "Which sample of a folder or an HDF5 file to run, counting from 0", &sample},
+          {"raw", "", "Write bare bytes to OUTPUT0, OUTPUT1 and so on, as circle-interpreter does", &raw},
+          {"dequantize", "", "Write quantized outputs as the floats that they stand for", &dequantize}};
+}
+
 std::vector<std::string> run_file(const std::string& model, const std::string& inputs, const std::string& output,
-                                  const RunSettings& settings) {
+                                  const RunSettings& settings, const RunFiles& files) {
   refuse_overwriting(output, {model, inputs});
   Runner runner(load_model(model), settings);
   std::vector<std::string> notes;
   std::vector<Tensor> bound = runner.model().sample_inputs;
   if (!inputs.empty()) {
-    bound = read_inputs(runner.model(), inputs, notes);
+    bound = read_inputs(runner.model(), inputs, notes,
+                        files.sample == -1 ? std::nullopt : std::optional(static_cast<std::size_t>(files.sample)));
   } else if (bound.size() != runner.model().user_input_count()) {
     throw Error(Error(ErrorKind::BadInput, "has no sample inputs", "Give some with --inputs.").in_file(model));
   }
-  OutputFile file(output);
-  write_npz(name_outputs(runner.model(), runner.session().call(bound)), file);
-  file.commit();
+  std::vector<Tensor> results = runner.session().call(bound);
+  for (std::size_t i = 0; files.dequantize && i < results.size(); ++i) {
+    const Value& value = runner.model().entry().value(runner.model().entry().outputs[i]);
+    if (is_quantized(value)) results[i] = dequantize(results[i], *value.quantization);
+  }
+  if (files.raw) {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      refuse_overwriting(output + std::to_string(i), {model, inputs, inputs + std::to_string(i)});
+    }
+    write_raw_files(results, output);
+  } else {
+    OutputFile file(output);
+    write_npz(name_outputs(runner.model(), results), file);
+    file.commit();
+  }
   return notes;
 }
 

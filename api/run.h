@@ -36,8 +36,16 @@ class Runner {
   Session session_;
 };
 
+// Which sample run_file takes, and how it writes the results.
+struct RunFiles {
+  std::int64_t sample = -1;  // -1: the first, with a note if there are more
+  bool raw = false, dequantize = false;
+
+  Options options();
+};
+
 // Without `inputs`, runs on the model's own sample inputs. Returns what the user should know.
 std::vector<std::string> run_file(const std::string& model, const std::string& inputs, const std::string& output,
-                                  const RunSettings& settings);
+                                  const RunSettings& settings, const RunFiles& files = {});
 
 }  // namespace circlet

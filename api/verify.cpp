@@ -30,7 +30,7 @@ ModelFile converted(const Model& source, const ConvertSettings& settings, const 
 
 void protect_inputs(const std::string& source, const std::string& candidate, const VerifySettings& settings) {
   std::vector<std::string> inputs = settings.inputs;
-  inputs.insert(inputs.end(), {source, candidate, settings.outputs});
+  inputs.insert(inputs.end(), {source, candidate, settings.outputs, settings.conversion.quantization.calibration});
   std::vector<std::string> outputs =
       settings.reproducer.empty() ? std::vector<std::string>() : reproducer_paths(settings.reproducer);
   outputs.insert(outputs.end(), {settings.json, settings.html, settings.junit});
@@ -69,7 +69,12 @@ void choose_inputs(const Model& source, const VerifySettings& settings, verify::
   require(settings.outputs.empty() || files == 1, "--outputs needs the one --inputs file on which they were recorded");
   if (files == 0) return;
   parsed.given = [&](const auto& use) {
-    for (const std::string& path : settings.inputs) use({path, read_inputs(source, path, notes)});
+    for (const std::string& path : settings.inputs) {
+      const InputSet set(source, path);
+      require(settings.outputs.empty() || set.names().size() == 1,
+              "--outputs needs the one sample on which they were recorded");
+      for (std::size_t i = 0; i < set.names().size(); ++i) use({set.names()[i], set.read(i, notes)});
+    }
     for (std::size_t i = 0; i < settings.input_arrays.size(); ++i) {
       use({fmt::format("inputs {}", i), bind_inputs(source, settings.input_arrays[i], notes)});
     }
@@ -82,6 +87,9 @@ verify::Report verify_files(const std::string& source_path, const std::string& c
                             const VerifySettings& settings, const Progress& progress) {
   verify::Settings parsed = parse_settings(settings);
   protect_inputs(source_path, candidate_path, settings);
+  settings.conversion.quantization.check();
+  require(candidate_path.empty() || settings.conversion.quantization.dtype.empty(),
+          "--quantize makes a candidate, so it does not go with one that is given");
   const ModelFile source = open_model(source_path);
   const ModelFile candidate =
       candidate_path.empty() ? converted(source.model, settings.conversion, progress) : open_model(candidate_path);

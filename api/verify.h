@@ -16,7 +16,7 @@ struct VerifySettings {
   std::int64_t seed = 0;
   std::vector<std::string> ranges;
   std::optional<double> atol, rtol;
-  std::vector<std::string> waivers;
+  std::vector<std::string> waivers, limits;
   bool nhwc_inputs = false, nhwc_outputs = false, fixed_batch = false;
   std::vector<std::string> kept_outputs, renamed;
   bool single_call = false;

@@ -17,13 +17,25 @@ std::pair<std::string, std::string> split_at(char separator, const std::string& 
   return {text.substr(0, place), text.substr(place + 1)};
 }
 
-double parse_bound(std::string_view text) {
+double parse_bound(std::string_view text, const char* flag = "range") {
   const std::string_view digits = text.substr(text.starts_with('+') ? 1 : 0);
   double value = 0;
   const auto [end, problem] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
   require(problem == std::errc() && end == digits.data() + digits.size() && !std::isnan(value),
-          "--range: '{}' is not a number", text);
+          "--{}: '{}' is not a number", flag, text);
   return value;
+}
+
+void require_metric(const std::string& name) {
+  std::string known;
+  for (const std::span<const verify::MetricInfo> metrics :
+       {std::span<const verify::MetricInfo>(verify::kOutputMetrics), {verify::kLayerMetrics}}) {
+    for (const verify::MetricInfo& metric : metrics) {
+      if (metric.name == name) return;
+      known += fmt::format("{}{}", known.empty() ? "" : ", ", metric.name);
+    }
+  }
+  fail(ErrorKind::BadInput, "--limit: there is no metric '{}'; there are {}", name, known);
 }
 
 }  // namespace
@@ -37,6 +49,9 @@ Options VerifySettings::options() {
       {"atol", "X", "Judge the outputs by this absolute tolerance, and not by the noise", &atol},
       {"rtol", "X", "Judge the outputs by this relative tolerance, and not by the noise", &rtol},
       {"waive", "NODE=REASON", "Accept a deliberate change at a source node", &waivers},
+      {"limit", "METRIC=X",
+       "Fail if the accuracy is worse: mae, mape, mpeir, mse, top1, top5, cosine, db, own_db, gathered_db or clipped",
+       &limits},
       {"nhwc-inputs", "", "The candidate takes its inputs of rank 4 as NHWC", &nhwc_inputs},
       {"nhwc-outputs", "", "The candidate gives its outputs of rank 4 as NHWC", &nhwc_outputs},
       {"fixed-batch", "", "The candidate fixes sizes that are dynamic in the source", &fixed_batch},
@@ -75,6 +90,11 @@ verify::Settings parse_settings(const VerifySettings& settings) {
     const verify::Interval interval{parse_bound(lowest), parse_bound(highest)};
     require(interval.lowest <= interval.highest, "--range: the bounds of '{}' are in the wrong order", name);
     parsed.ranges[name] = interval;
+  }
+  for (const std::string& limit : settings.limits) {
+    const auto [metric, bound] = split_at('=', limit, "limit", "METRIC=X");
+    require_metric(metric);
+    parsed.limits[metric] = parse_bound(bound, "limit");
   }
   for (const std::string& waiver : settings.waivers)
     parsed.waivers.insert(split_at('=', waiver, "waive", "NODE=REASON"));

@@ -1,4 +1,4 @@
-circlet_room(verify DEPENDS circlet_exec circlet_schema)
+circlet_room(verify DEPENDS circlet_exec circlet_schema circlet_circle_reference)
 target_link_libraries(circlet_verify PRIVATE xtensor nlohmann_json::nlohmann_json)
 circlet_hot_sources(compare/deviation.cpp compare/jitter.cpp match/fingerprint.cpp)
 

@@ -5,11 +5,12 @@
 #include <vector>
 
 #include "runtime/ir/graph.h"
+#include "verify/quantized/accuracy.h"
 
 namespace circlet::verify {
 
 // Each check has its own culprit.
-enum class Check { Boundary, Conversion, Quantization, Kernels, EndToEnd, Device, Target };
+enum class Check { Boundary, Conversion, Quantization, Kernels, EndToEnd, Device, Accuracy, Target };
 
 struct WorstElement {
   Shape index;  // in the source's layout
@@ -88,6 +89,7 @@ struct Report {
   std::vector<CheckSummary> checks;
   std::vector<ProbeSummary> probes;
   std::vector<TensorRow> tensors;
+  std::optional<Accuracy> accuracy;     // for a quantized candidate, or where the user sets a limit
   std::vector<Reproducer> reproducers;  // on request, for the first fault; the smallest first
 
   bool equivalent() const { return faults.empty(); }

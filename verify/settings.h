@@ -8,6 +8,7 @@
 
 #include "runtime/exec/schedule.h"
 #include "schema/targets.h"
+#include "verify/quantized/accuracy.h"
 
 namespace circlet::verify {
 
@@ -48,6 +49,7 @@ struct Settings {
   bool single_call = false;
   std::optional<Target> target;
   bool wants_reproducer = false;
+  AccuracyLimits limits;
 
   Parallel* parallel = &Parallel::serial();
   std::function<void(const std::string& activity, std::size_t done, std::size_t total)> progress;

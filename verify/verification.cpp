@@ -47,7 +47,10 @@ Verification::Verification(const Subject& source, const Subject& candidate, cons
       is_small_(is_small_model(source.model)),
       conversion_(graphs_, settings, report),
       coverage_(source_side_),
-      relative_noise_(source.model.entry().outputs.size()) {}
+      relative_noise_(source.model.entry().outputs.size()) {
+  if (has_quantized_values(candidate.model) || !settings.limits.empty())
+    explainer_.emplace(graphs_, candidate, *settings.parallel);
+}
 
 ConversionCheck::Outcome Verification::check_conversion(const Probe& probe) {
   if (!settings_.atol && !settings_.rtol) return conversion_.examine(probe, &coverage_);
@@ -147,6 +150,9 @@ Verification::Outcome Verification::check(const Probe& probe) {
     check_device_outputs(graphs_, candidate_.model, probe, judge, expected,
                          knows_own_error ? *actual : std::vector<Tensor>(), settings_, report_);
   }
+  // Harsh probes say nothing about accuracy. Where there are no samples, the first probe stands in.
+  const bool is_typical = probe.given || (checked_ == 0 && source_.model.sample_inputs.empty());
+  if (explainer_ && is_typical) explainer_->add(probe, conversion_.pairing());
   ++checked_;
   const bool failed = outcome.failed || report_.faults.size() > faults_before;
   if (!first_failing_ && (failed || !report_.equivalent())) first_failing_ = probe;
@@ -156,6 +162,7 @@ Verification::Outcome Verification::check(const Probe& probe) {
 void Verification::conclude() {
   const std::optional<FaultSite> first = conversion_.finish();
   coverage_.conclude(report_);
+  if (explainer_) explainer_->conclude(settings_.limits, report_);
   if (!settings_.wants_reproducer || report_.equivalent()) return;
   for (const bool from_inputs : {false, true}) {
     if (first) report_.reproducers.push_back(cut_reproducer(graphs_, candidate_.model, *first, from_inputs));

@@ -6,6 +6,7 @@
 #include "verify/check/coverage.h"
 #include "verify/check/float32.h"
 #include "verify/check/kernels.h"
+#include "verify/quantized/explain.h"
 #include "verify/quantized/twin.h"
 
 namespace circlet::verify {
@@ -27,6 +28,7 @@ class Verification {
   };
   Outcome check(const Probe& probe);  // throws SourceFailure
   void conclude();
+  std::vector<Origin> blame_operator(std::size_t node) const { return conversion_.blame_operator(node); }
 
  private:
   ConversionCheck::Outcome check_conversion(const Probe& probe);
@@ -44,6 +46,7 @@ class Verification {
   bool is_small_;
   ConversionCheck conversion_;
   Coverage coverage_;
+  std::optional<Explainer> explainer_;
   std::optional<FastRun> fast_source_, fast_candidate_;
   std::vector<double> relative_noise_;  // of each of the source's outputs in float32, on the probes so far
   std::size_t checked_ = 0;

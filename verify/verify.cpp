@@ -5,6 +5,7 @@
 #include "runtime/exec/session.h"
 #include "runtime/ir/target_check.h"
 #include "verify/probe/generator.h"
+#include "verify/quantized/file_check.h"
 #include "verify/verification.h"
 
 namespace circlet::verify {
@@ -184,6 +185,16 @@ class Campaign {
   std::optional<Error> last_failure_;
 };
 
+void run_campaign(Verification& verification, const Boundary& boundary, const Settings& settings, Report& report) {
+  Campaign campaign(verification, boundary, settings, report);
+  if (settings.given) {
+    campaign.run_given();
+  } else {
+    campaign.run_generated();
+  }
+  verification.conclude();
+}
+
 }  // namespace
 
 Report verify(const Subject& source, const Subject& candidate, const Settings& settings) {
@@ -195,16 +206,25 @@ Report verify(const Subject& source, const Subject& candidate, const Settings& s
   candidate.kernels.require_all(candidate.model);
   if (settings.target) check_against_target(*settings.target, candidate.model, report);
   const Boundary boundary(source.model, candidate.model, settings, report);
-  if (boundary.is_usable()) {
-    Verification verification(source, candidate, boundary, settings, report);
-    Campaign campaign(verification, boundary, settings, report);
-    if (settings.given) {
-      campaign.run_given();
-    } else {
-      campaign.run_generated();
-    }
-    verification.conclude();
-  } else if (settings.wants_reproducer) {
+  const std::vector<LintItem> lint = lint_quantization(candidate.model);
+  std::optional<Verification> verification;
+  try {
+    if (boundary.is_usable())
+      run_campaign(verification.emplace(source, candidate, boundary, settings, report), boundary, settings, report);
+  } catch (const Error& error) {
+    // Scales that make no sense may stop the candidate from running, and are a verdict already.
+    if (verification || error.kind() != ErrorKind::BadInput ||
+        std::none_of(lint.begin(), lint.end(), std::mem_fn(&LintItem::is_fault)))
+      throw;
+    report.warn({"unchecked", "the candidate was not run: " + error.cause()});
+  }
+  if (has_quantized_values(candidate.model)) {
+    const auto by_values = [&](std::size_t node) {
+      return verification ? verification->blame_operator(node) : std::vector<Origin>();
+    };
+    report_lint(lint, source.model, candidate.model, by_values, report);
+  }
+  if (settings.wants_reproducer && report.reproducers.empty() && !report.equivalent()) {
     report.reproducers.push_back({.inputs = source.model.sample_inputs});
   }
   std::stable_sort(report.faults.begin(), report.faults.end(),

@@ -74,7 +74,8 @@ class UseDescriber {
       note(second->type.dtype == DType::Int16, "int16_weights");
       note(data.type.dtype == DType::Int16 && second->type.dtype == DType::Int8, "int16_by_int8");
     }
-    if (is({"CONCATENATION", "PACK", "MAX_POOL_2D"}) && data.quantization && !node_.outputs.empty()) {
+    if (is({"CONCATENATION", "PACK", "MAX_POOL_2D", "AVERAGE_POOL_2D", "RESIZE_BILINEAR"}) && data.quantization &&
+        !node_.outputs.empty()) {
       const auto& result = graph_.value(node_.outputs[0]).quantization;
       const bool differ = std::any_of(node_.inputs.begin(), node_.inputs.end(), [&](ValueId id) {
         if (id == kNoValue || !result || !graph_.value(id).quantization) return false;

@@ -231,6 +231,13 @@ Finding ConversionCheck::describe(const Probe& probe, std::size_t site, const Co
   return finding;
 }
 
+std::vector<Origin> ConversionCheck::blame_operator(std::size_t node) const {
+  const std::vector<Pair> sites = graphs_.sites(pairing_);
+  if (sites.empty()) return {};
+  const std::size_t site = site_after(graphs_, pairing_, node);
+  return blame(graphs_.source, groups_of(graphs_, pairing_, site).source, sites[site].source);
+}
+
 std::string ConversionCheck::suggest_flag(const Pass& pass, std::size_t site) const {
   const Comparison& comparison = pass.sites[site];
   const OutputLink& link = graphs_.boundary.outputs()[site - pairing_.pairs.size()];

@@ -38,6 +38,8 @@ class ConversionCheck {
   std::optional<FaultSite> finish();
 
   const Pairing& pairing() const { return pairing_; }
+  // The source's nodes that an operator of the candidate stands for.
+  std::vector<Origin> blame_operator(std::size_t node) const;
 
  private:
   using Key = std::pair<ValueId, ValueId>;

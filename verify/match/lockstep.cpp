@@ -95,6 +95,7 @@ std::optional<CandidateFailure> run_candidate(const Graphs& graphs, const Pairin
         const Tensor expected = source.take(pair.source);
         const Tensor actual = side.read(execution, id);
         if (expected.size() != actual.size() || !pair.layout.fits(expected.shape())) continue;
+        if (options.on_pair) options.on_pair(pair, expected, pair.layout.to_source(actual, expected.shape()));
         const bool inspected = options.inspected == found->second;
         const Comparison& made = pass.sites[found->second] =
             compare(graphs, pair, expected, actual, probe.nans, inspected);

@@ -62,6 +62,8 @@ struct PassOptions {
   // Sees each of the candidate's results before any restart. The pass then leaves the outputs uncompared.
   std::function<void(std::size_t node, ValueId, const Execution&)> on_candidate;
   Observer* source_observer = nullptr;
+  // Sees each pair's tensors, both in the source's layout.
+  std::function<void(const Pair&, const Tensor& expected, const Tensor& actual)> on_pair;
 };
 
 // Runs both graphs in float64, compares them at each pair, and restarts the candidate there from the source's values.

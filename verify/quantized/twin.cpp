@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/reference/circle/integer_kernels.h"
 #include "runtime/core/error.h"
 #include "runtime/ir/dataflow.h"
 #include "runtime/ir/quantization.h"
@@ -19,10 +20,18 @@ void restore_activation(Node& node, const Value& result) {
     node.attributes.set("fused_activation_function", "RELU");
 }
 
+// Runtimes apply a weight's scales along its output channels, whichever axis the file names. The lint reports that.
+void correct_weight_axis(Graph& graph, const Node& node) {
+  if (!circle::bias_slot(node) || node.inputs.size() < 2 || node.inputs[1] == kNoValue) return;
+  Value& weights = graph.value(node.inputs[1]);
+  if (is_quantized(weights)) weights.quantization->axis = node.op == "DEPTHWISE_CONV_2D" ? 3 : 0;
+}
+
 void make_float(Graph& graph) {
   const auto is_on_grid = [&](ValueId id) { return id != kNoValue && is_quantized(graph.value(id)); };
   for (Node& node : graph.nodes) {
     if (node.inputs.empty() || node.outputs.empty()) continue;
+    correct_weight_axis(graph, node);
     if ((node.op == "QUANTIZE" || node.op == "DEQUANTIZE") &&
         (is_on_grid(node.inputs[0]) || is_on_grid(node.outputs[0]))) {
       node.op = kUnchanged;

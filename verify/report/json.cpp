@@ -89,6 +89,25 @@ Json tensor_json(const TensorRow& row) {
   return object;
 }
 
+Json accuracy_json(const Accuracy& accuracy) {
+  const auto output = [](const OutputAccuracy& one) {
+    Json object = {{"node", one.source.node}};
+    for (std::size_t i = 0; i < kOutputMetrics.size(); ++i)
+      object[std::string(kOutputMetrics[i].name)] = number(one.metrics[i]);
+    return object;
+  };
+  const auto layer = [](const LayerAccuracy& one) {
+    Json object = {{"node", one.source.node}, {"candidate_op", one.op},       {"candidate_tensor", one.tensor},
+                   {"type", one.type},        {"own_db", number(one.own_db)}, {"gathered_db", number(one.gathered_db)},
+                   {"clipped", one.clipped}};
+    add_place(object, one.source);
+    return object;
+  };
+  return {{"samples", accuracy.samples},
+          {"outputs", list_of(accuracy.outputs, output)},
+          {"layers", list_of(accuracy.layers, layer)}};
+}
+
 Json report_json(const Report& report, bool with_pictures) {
   const auto finding = [&](const Finding& one) { return finding_json(one, with_pictures); };
   const auto warning = [](const Warning& one) {
@@ -122,6 +141,7 @@ Json report_json(const Report& report, bool with_pictures) {
           {"waived", list_of(report.waived, finding)},
           {"warnings", list_of(report.warnings, warning)},
           {"probes", list_of(report.probes, probe)},
+          {"accuracy", report.accuracy ? accuracy_json(*report.accuracy) : Json()},
           {"tensors", list_of(report.tensors, tensor_json)}};
 }
 

@@ -76,14 +76,16 @@ function findingCard(finding) {
     errorPicture(finding.picture));
 }
 
-// One dot for each point: { y, kind, title, pick }. `ticks` are [y, label], and span the axis.
+// One dot for each point: { y, kind, title, pick }, and a line through any `trend`. `ticks` are [y, label], and span the axis.
 function dotPlot(id, points, ticks, caption, limit = null) {
   const [width, height, left, bottom] = [1050, 230, 64, 28];
   const [low, high] = [ticks[0][0], ticks.at(-1)[0]];
   const down = (y) => 10 + (1 - (Math.min(Math.max(y, low), high) - low) / (high - low)) * (height - bottom - 10);
   const rule = (y, attributes) => svg("line", { x1: left, x2: width, y1: down(y), y2: down(y), ...attributes });
+  const across = (i) => left + ((i + 0.5) / points.length) * (width - left - 8);
+  const trend = points.flatMap((point, i) => ("trend" in point ? [`${across(i)},${down(point.trend)}`] : []));
   const dots = points.map((point, i) => {
-    const x = left + ((i + 0.5) / points.length) * (width - left - 8);
+    const x = across(i);
     const radius = point.kind === "ok" ? (points.length > 300 ? 1.8 : 3) : 5.5;
     const dot = svg("circle", { cx: x, cy: down(point.y), r: radius, class: point.kind }, svg("title", {}, point.title));
     if (point.pick) dot.addEventListener("click", point.pick);
@@ -93,6 +95,7 @@ function dotPlot(id, points, ticks, caption, limit = null) {
     ticks.flatMap(([y, label]) => [rule(y, {}), svg("text", { x: left - 8, y: down(y) + 4, "text-anchor": "end" }, label)]),
     limit === null ? null : rule(limit, { class: "limit" }),
     svg("text", { x: left, y: height - 4 }, caption),
+    trend.length ? svg("polyline", { points: trend.join(" ") }) : null,
     dots.filter((_, i) => points[i].kind === "ok"), dots.filter((_, i) => points[i].kind !== "ok"));
 }
 
@@ -138,6 +141,39 @@ function tensorSections() {
   ];
 }
 
+// Decibels of signal over error along the graph: a dot for each layer's own, and a line for what has gathered.
+function accuracyPlot(layers) {
+  const finite = layers.flatMap((layer) => [layer.own_db, layer.gathered_db]).filter(Number.isFinite);
+  const low = Math.max(-20, 10 * Math.floor(finite.reduce((a, b) => Math.min(a, b), 20) / 10));
+  const high = Math.min(120, 10 * Math.ceil(finite.reduce((a, b) => Math.max(a, b), 40) / 10));
+  const ticks = [];
+  for (let y = low; y <= high; y += 10) ticks.push([y, `${y} dB`]);
+  const points = layers.map((layer) => ({
+    y: Number(layer.own_db), trend: Number(layer.gathered_db), kind: layer.clipped > 0.01 ? "unstable" : "ok",
+    title: `${layer.node} ${place(layer)}: own ${brief(layer.own_db)} dB, gathered ${brief(layer.gathered_db)} dB`,
+  }));
+  return dotPlot("accuracy-plot", points, ticks,
+    "Higher is better. Dots: each layer's own error, large where it clips over 1%. Line: the error gathered so far.");
+}
+
+function accuracySections() {
+  if (!report.accuracy) return [];
+  const { samples, outputs, layers } = report.accuracy;
+  const metrics = ["db", "cosine", "mae", "mape", "mpeir", "mse", "top1", "top5"];
+  const figure = (value) => (typeof value === "number" ? String(Number(value.toPrecision(5))) : value);
+  const sections = [
+    html("h2", {}, `Accuracy on ${samples} sample${samples === 1 ? "" : "s"}`),
+    table(["output", ...metrics], outputs.map((output) => tableRow([output.node, ...metrics.map((name) => figure(output[name]))], "")),
+      { id: "metrics" }),
+  ];
+  if (!layers.length) return sections;
+  const ranked = [...layers].sort((a, b) => Number(a.own_db) - Number(b.own_db) || 0);
+  const rows = ranked.map((layer) => tableRow([layer.node, brief(layer.own_db), brief(layer.gathered_db),
+    `${brief(100 * layer.clipped)}%`, layer.candidate_op, layer.type, place(layer), layer.module], ""));
+  return [...sections, accuracyPlot(layers), html("h2", {}, "Layers, the largest own error first"),
+    table(["node", "own dB", "gathered dB", "clipped", "circle", "type", "line", "module"], rows, { id: "layers" })];
+}
+
 function listSection(title, titles, rows) {
   return rows.length ? [html("h2", {}, title), table(titles, rows, { class: "prose" })] : [];
 }
@@ -148,6 +184,7 @@ document.getElementById("report").replaceChildren(
   ...report.waived.map(findingCard),
   ...listSection("Warnings", ["kind", "what", "where"], report.warnings.map((warning) =>
     tableRow([words(warning.kind), warning.message, `${warning.source_nodes.join(", ")} ${place(warning)}`], "unstable"))),
+  ...accuracySections(),
   ...tensorSections(),
   ...listSection("Probes", ["outcome", "probe", "inputs"], report.probes.map((probe) =>
     tableRow([probe.outcome, probe.name, probe.description + (probe.reason ? ` (${probe.reason})` : "")], probe.outcome))),

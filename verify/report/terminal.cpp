@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "runtime/core/error.h"
+#include "verify/report/accuracy_text.h"
 #include "verify/report/formats.h"
 
 namespace circlet::verify {
@@ -103,6 +104,7 @@ std::string to_terminal(const Report& report, bool colour) {
                 ? describe(fault)
                 : printable(fmt::format("also at {}: {}", node_names(fault.source_nodes), fault.message)) + "\n";
   }
+  if (report.accuracy) text += describe(*report.accuracy);
   for (const Finding& waived : report.waived) {
     text += printable(fmt::format("waived at {}: {}", node_names(waived.source_nodes), waived.waiver)) + "\n";
   }

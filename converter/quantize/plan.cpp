@@ -1,0 +1,214 @@
+#include "converter/quantize/plan.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "runtime/core/error.h"
+#include "runtime/ir/dataflow.h"
+#include "runtime/ir/target_check.h"
+
+namespace circlet {
+namespace {
+
+// Values this large are masks, not data. A grid that held one would round all the data to zero.
+constexpr double kMaskMagnitude = 1e9;
+
+using Operators = std::set<std::string_view>;
+
+std::optional<GridRule> grid_rule(std::string_view op) {
+  // clang-format off
+  static const Operators own{
+      "ABS", "ADD", "BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "DIV", "ELU", "EXP", "FULLY_CONNECTED", "GELU",
+      "HARD_SWISH", "INSTANCE_NORM", "L2_NORMALIZATION", "LEAKY_RELU", "LOG", "LOGISTIC", "LOG_SOFTMAX", "MEAN", "MUL",
+      "NEG", "PRELU", "RELU", "RELU6", "RELU_N1_TO_1", "RMS_NORM", "RSQRT", "SOFTMAX", "SQRT", "SQUARED_DIFFERENCE",
+      "SUB", "SUM", "TANH", "TRANSPOSE_CONV"};
+  static const Operators inherited{
+      "AVERAGE_POOL_2D", "BATCH_TO_SPACE_ND", "BROADCAST_TO", "DEPTH_TO_SPACE", "EXPAND_DIMS", "GATHER", "GATHER_ND",
+      "MAX_POOL_2D", "MIRROR_PAD", "PAD", "REDUCE_MAX", "REDUCE_MIN", "RESHAPE", "RESIZE_BILINEAR",
+      "RESIZE_NEAREST_NEIGHBOR", "REVERSE_V2", "SLICE", "SPACE_TO_BATCH_ND", "SPACE_TO_DEPTH", "SPLIT", "SPLIT_V",
+      "SQUEEZE", "STRIDED_SLICE", "TILE", "TRANSPOSE", "UNPACK"};
+  static const Operators shared{"CONCATENATION", "MAXIMUM", "MINIMUM", "PACK", "PADV2", "SELECT", "SELECT_V2"};
+  // clang-format on
+  if (own.contains(op)) return GridRule::Own;
+  if (inherited.contains(op)) return GridRule::Inherited;
+  return shared.contains(op) ? std::optional(GridRule::Shared) : std::nullopt;
+}
+
+bool matches(const std::string& pattern, const Node& node) {
+  const auto fits = [](const std::string& wanted, const std::string& name) {
+    return !name.empty() && fnmatch(wanted.c_str(), name.c_str(), 0) == 0;
+  };
+  return fits(pattern, node.op) || fits(pattern, node.name) ||
+         std::any_of(node.origins.begin(), node.origins.end(), [&](const Origin& origin) {
+           return fits(pattern, origin.node) || fits(pattern, origin.module_path) ||
+                  fits(pattern + ".*", origin.module_path);
+         });
+}
+
+Value scaled_value(DType dtype, Shape shape, std::size_t scales = 1) {
+  return {.type = {dtype, std::move(shape)},
+          .quantization = Quantization{std::vector<float>(scales, 1), std::vector<std::int64_t>(scales)}};
+}
+
+class QuantizationPlanner {
+ public:
+  QuantizationPlanner(const Graph& graph, const QuantizeOptions& options, std::vector<Range>& ranges)
+      : graph_(graph), options_(options), flow_(graph), ranges_(ranges), may_hold_mask_(graph.values.size()) {
+    for (std::size_t id = 0; id < ranges.size(); ++id) may_hold_mask_[id] = ranges[id].magnitude() >= kMaskMagnitude;
+  }
+
+  std::vector<NodePlan> plan(std::vector<std::string>& notes) {
+    for (const LayerChoice& choice : options_.layers) {
+      if (std::none_of(graph_.nodes.begin(), graph_.nodes.end(),
+                       [&](const Node& n) { return matches(choice.pattern, n); })) {
+        throw Error(ErrorKind::BadInput, fmt::format("no layer matches '{}'", choice.pattern),
+                    "Name a source node, a module or a Circle operator; `circlet inspect` lists them.");
+      }
+    }
+    for (const Node& node : graph_.nodes) plans_.push_back(plan_node(node));
+    share_ranges();
+    for (const auto& [reason, operators] : left_in_float_) {
+      std::string list;
+      for (const auto& [op, count] : operators) list += fmt::format("{}{} {}", list.empty() ? "" : ", ", count, op);
+      notes.push_back(fmt::format("left in float, since {}: {}", reason, list));
+    }
+    return std::move(plans_);
+  }
+
+ private:
+  static std::size_t index(ValueId id) { return static_cast<std::size_t>(id); }
+  bool is_float(ValueId id) const { return id != kNoValue && graph_.value(id).type.dtype == DType::Float32; }
+
+  NodePlan leave(const Node& node, const std::string& reason) {
+    ++left_in_float_[reason][node.op];
+    return {};
+  }
+
+  // Any value at or below the data's lowest does for such padding, so it must not widen the range.
+  bool pads_for_max_pool(const Node& node) const {
+    if (node.op != "PADV2" || node.inputs.size() < 3 || !graph_.value(node.inputs[2]).is_constant()) return false;
+    const std::vector<std::size_t>& readers = flow_.readers(node.outputs[0]);
+    const double padding = ranges_[index(node.inputs[2])].lowest;
+    return padding < 0 && padding <= ranges_[index(node.inputs[0])].lowest && !readers.empty() &&
+           std::all_of(readers.begin(), readers.end(),
+                       [&](std::size_t n) { return graph_.nodes[n].op == "MAX_POOL_2D"; });
+  }
+
+  // A mask may be all zeros on the samples, so it is followed from its constant to the operator that spends it.
+  bool touches_mask(const Node& node, std::optional<GridRule> rule) {
+    const auto holds_mask = [&](ValueId id) { return id != kNoValue && may_hold_mask_[index(id)]; };
+    if (pads_for_max_pool(node)) return may_hold_mask_[index(node.outputs[0])] = holds_mask(node.inputs[0]);
+    const bool reads_mask = std::any_of(node.inputs.begin(), node.inputs.end(), holds_mask);
+    const bool passes_on = rule == GridRule::Inherited || rule == GridRule::Shared || node.op == "ADD" ||
+                           node.op == "SUB" || node.op == "MUL" || node.op == "FILL";
+    for (const ValueId id : node.outputs) may_hold_mask_[index(id)] = holds_mask(id) || (reads_mask && passes_on);
+    return reads_mask || std::any_of(node.outputs.begin(), node.outputs.end(), holds_mask);
+  }
+
+  // An operator that only moves data keeps the type that the data comes in.
+  DType wished_dtype(const Node& node, std::optional<GridRule> rule) const {
+    DType dtype = options_.dtype;
+    const auto data = std::find_if(node.inputs.begin(), node.inputs.end(), [&](ValueId id) { return is_float(id); });
+    if (rule == GridRule::Inherited && data != node.inputs.end() && flow_.producer(*data)) {
+      dtype = plans_[*flow_.producer(*data)].dtype;
+    }
+    for (const LayerChoice& choice : options_.layers) dtype = matches(choice.pattern, node) ? choice.dtype : dtype;
+    return dtype;
+  }
+
+  bool has_constant_weights(const Node& node, const WeightedSlots& slots) const {
+    const auto is_fixed = [&](ValueId id) { return is_float(id) && graph_.value(id).is_constant(); };
+    const bool has_bias = slots.bias < node.inputs.size() && node.inputs[slots.bias] != kNoValue;
+    return is_fixed(node.inputs[1]) && graph_.value(node.inputs[1]).constant.size() > 0 &&
+           (!has_bias || is_fixed(node.inputs[slots.bias]));
+  }
+
+  bool runs(Target target, Node node, const NodePlan& plan) const {
+    Graph trial;
+    for (std::vector<ValueId>* ids : {&node.inputs, &node.outputs}) {
+      for (ValueId& id : *ids) {
+        if (id == kNoValue) continue;
+        const TensorType& type = graph_.value(id).type;
+        id = trial.add_value(is_float(id) ? scaled_value(plan.dtype, type.shape) : Value{.type = type});
+      }
+    }
+    if (weighted_slots(node)) {
+      Value& weights = trial.value(node.inputs[1]);
+      weights = scaled_value(plan.weights.dtype, weights.type.shape, plan.weights.per_channel ? 2 : 1);
+    }
+    return !target_refusal(target, trial, node);
+  }
+
+  NodePlan fit_to_target(const Node& node, NodePlan plan) {
+    // The int8 scheme is LiteRT's, so LiteRT is the judge of it where no target is named.
+    std::optional<Target> target = options_.target;
+    if (!target && plan.dtype == DType::Int8 && target_has(Target::Litert, node.op)) target = Target::Litert;
+    if (!target) return plan;
+    for (const DType weights : {plan.dtype, plan.dtype == DType::Int16 ? DType::Int8 : plan.dtype}) {
+      for (const bool per_channel : {options_.per_channel, false}) {
+        plan.weights = {weights, per_channel};
+        if (runs(*target, node, plan)) return plan;
+      }
+    }
+    return leave(node, fmt::format("{} cannot run them in {}", target_name(*target), dtype_name(plan.dtype)));
+  }
+
+  NodePlan plan_node(const Node& node) {
+    const std::optional<GridRule> rule = pads_for_max_pool(node) ? GridRule::Inherited : grid_rule(node.op);
+    const bool has_mask = touches_mask(node, rule);
+    const DType dtype = wished_dtype(node, rule);
+    if (dtype == DType::Float32 || node.outputs.empty() || !is_float(node.outputs[0])) return {};
+    const auto is_scaled = [&](ValueId id) { return id != kNoValue && graph_.value(id).quantization; };
+    if (std::any_of(node.inputs.begin(), node.inputs.end(), is_scaled)) return {};
+    if (!rule) return leave(node, "they have no quantized form");
+    if (has_mask) return leave(node, "they handle masks or values that are not finite");
+    if (const auto slots = weighted_slots(node); slots && !has_constant_weights(node, *slots)) {
+      return leave(node, "their weights are not constant");
+    }
+    return fit_to_target(node, {dtype, *rule, {dtype, options_.per_channel}});
+  }
+
+  // What only a concatenation reads can be made on its grid at once.
+  void share_ranges() {
+    for (std::size_t position = graph_.nodes.size(); position-- > 0;) {
+      const Node& node = graph_.nodes[position];
+      if (plans_[position].dtype == DType::Float32 || (node.op != "CONCATENATION" && node.op != "PACK")) continue;
+      for (const ValueId id : node.inputs) {
+        const bool is_output = std::find(graph_.outputs.begin(), graph_.outputs.end(), id) != graph_.outputs.end();
+        if (flow_.readers(id).size() == 1 && !is_output) ranges_[index(id)] = ranges_[index(node.outputs[0])];
+      }
+    }
+  }
+
+  const Graph& graph_;
+  const QuantizeOptions& options_;
+  const Dataflow flow_;
+  std::vector<Range>& ranges_;
+  std::vector<bool> may_hold_mask_;
+  std::vector<NodePlan> plans_;
+  std::map<std::string, std::map<std::string, std::size_t>> left_in_float_;  // by reason, then by operator
+};
+
+}  // namespace
+
+std::optional<WeightedSlots> weighted_slots(const Node& node) {
+  if (node.op == "CONV_2D" || node.op == "FULLY_CONNECTED") return WeightedSlots{0, 2, 0};
+  if (node.op == "DEPTHWISE_CONV_2D") return WeightedSlots{0, 2, 3};
+  if (node.op == "TRANSPOSE_CONV") return WeightedSlots{2, 3, 0};
+  return std::nullopt;
+}
+
+std::vector<NodePlan> plan_quantization(const Graph& graph, const QuantizeOptions& options, std::vector<Range>& ranges,
+                                        std::vector<std::string>& notes) {
+  return QuantizationPlanner(graph, options, ranges).plan(notes);
+}
+
+bool can_requantize(DType from, DType to, std::optional<Target> target) {
+  const Graph trial{.values = {scaled_value(from, {}), scaled_value(to, {})}};
+  return !target || !target_refusal(*target, trial, {.op = "QUANTIZE", .inputs = {0}, .outputs = {1}});
+}
+
+}  // namespace circlet

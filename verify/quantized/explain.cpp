@@ -1,0 +1,118 @@
+#include "verify/quantized/explain.h"
+
+#include <algorithm>
+
+#include "runtime/ir/quantization.h"
+
+namespace circlet::verify {
+namespace {
+
+void hold_to_limit(const AccuracyLimits& limits, const MetricInfo& metric, double value, const std::string& subject,
+                   const Origin& origin, Report& report) {
+  const auto limit = limits.find(std::string(metric.name));
+  if (limit == limits.end()) return;
+  report.count(Check::Accuracy, 1);
+  if (metric.higher_is_better ? value >= limit->second : value <= limit->second) return;
+  report.faults.push_back({.check = Check::Accuracy,
+                           .message = fmt::format("{} of {} is {:.4g}, {} the limit of {:.4g}", metric.name, subject,
+                                                  value, metric.higher_is_better ? "below" : "above", limit->second),
+                           .fix = "Keep the layers with the largest own error wider or in float, with --layer.",
+                           .source_nodes = {origin},
+                           .on_samples = true});
+}
+
+}  // namespace
+
+Explainer::Explainer(const Graphs& graphs, const Subject& candidate, Parallel& parallel)
+    : graphs_(graphs), real_(candidate.model, candidate.kernels, parallel) {}
+
+// The twin, restarted from the source's values, has each layer's weights. Its result is then put on the layer's grid.
+void Explainer::measure_own_errors(const Probe& probe, const Pairing& pairing) {
+  const auto measure = [&](const Pair& pair, const Tensor& expected, const Tensor& actual) {
+    const std::optional<Interval> range = graphs_.candidate.range(pair.candidate);
+    if (!range) return;
+    Layer& layer = layers_[{real_.flow().producer(pair.candidate).value_or(0), pair.candidate}];
+    layer.source = pair.source;
+    layer.own.add(expected, real_.read(pair.candidate, real_.stored(pair.candidate, actual)));
+    const double margin = real_.step(pair.candidate) / 2;
+    const Tensor values = expected.cast(DType::Float64);
+    for (const double value : values.values<double>()) {
+      const bool is_outside = value < range->lowest - margin || value > range->highest + margin;
+      layer.clipped += is_outside && std::isfinite(value) ? 1 : 0;
+    }
+    layer.values += static_cast<double>(values.size());
+  };
+  run_lockstep(graphs_, pairing, probe, {.on_pair = measure});
+}
+
+void Explainer::add(const Probe& probe, const Pairing& pairing) {
+  if (graphs_.candidate.original() != nullptr) measure_own_errors(probe, pairing);
+  const auto measure = [&](const Pair& pair, const Tensor& expected, const Tensor& actual) {
+    const auto layer = layers_.find({real_.flow().producer(pair.candidate).value_or(0), pair.candidate});
+    if (layer != layers_.end()) layer->second.gathered.add(expected, actual);
+  };
+  const Pass pass =
+      run_lockstep({graphs_.source, real_, graphs_.boundary}, pairing, probe, {.restarts = false, .on_pair = measure});
+  if (pass.failure) return;
+  ++samples_;
+  for (std::size_t site = pairing.pairs.size(); site < pass.sites.size(); ++site) {
+    const Comparison& compared = pass.sites[site];
+    const std::size_t position = graphs_.boundary.outputs()[site - pairing.pairs.size()].source;
+    if (!compared.incompatible.empty() || position >= graphs_.source.model().user_output_count()) continue;
+    Output& output = outputs_[position];
+    const OutputMetrics metrics = measure_output(compared.expected, compared.actual);
+    std::transform(metrics.begin(), metrics.end(), output.sums.begin(), output.sums.begin(), std::plus<>());
+    output.power.add(compared.expected, compared.actual);
+    ++output.samples;
+  }
+}
+
+Accuracy Explainer::summary() const {
+  Accuracy accuracy{.samples = samples_};
+  const Graph& source = graphs_.source.graph();
+  for (const auto& [key, layer] : layers_) {
+    const Value& value = real_.graph().value(key.second);
+    accuracy.layers.push_back({origin_of(source, layer.source), real_.node(key.first).op, value.name, value.type.text(),
+                               layer.own.decibels(), layer.gathered.decibels(),
+                               layer.clipped / std::max(layer.values, 1.0)});
+  }
+  for (const auto& [position, output] : outputs_) {
+    OutputMetrics& means =
+        accuracy.outputs.emplace_back(OutputAccuracy{origin_of(source, source.outputs[position])}).metrics;
+    for (std::size_t i = 0; i < means.size(); ++i) means[i] = output.sums[i] / output.samples;
+    means.back() = output.power.decibels();
+  }
+  return accuracy;
+}
+
+void Explainer::conclude(const AccuracyLimits& limits, Report& report) const {
+  if (samples_ == 0) {
+    require(limits.empty() || !report.equivalent(), "--limit: there was no sample on which to measure the accuracy");
+    return;
+  }
+  const Accuracy& accuracy = report.accuracy.emplace(summary());
+  for (const OutputAccuracy& output : accuracy.outputs) {
+    for (std::size_t i = 0; i < kOutputMetrics.size(); ++i) {
+      hold_to_limit(limits, kOutputMetrics[i], output.metrics[i], fmt::format("the output '{}'", output.source.node),
+                    output.source, report);
+    }
+  }
+  constexpr double LayerAccuracy::*kFields[] = {&LayerAccuracy::own_db, &LayerAccuracy::gathered_db,
+                                                &LayerAccuracy::clipped};
+  for (std::size_t i = 0; i < kLayerMetrics.size(); ++i) {
+    const MetricInfo& metric = kLayerMetrics[i];
+    const auto is_worse = [&](const LayerAccuracy& a, const LayerAccuracy& b) {
+      return metric.higher_is_better ? a.*kFields[i] < b.*kFields[i] : a.*kFields[i] > b.*kFields[i];
+    };
+    const auto worst = std::min_element(accuracy.layers.begin(), accuracy.layers.end(), is_worse);
+    if (worst != accuracy.layers.end()) {
+      hold_to_limit(limits, metric, (*worst).*kFields[i], fmt::format("the layer '{}'", worst->source.node),
+                    worst->source, report);
+    } else {
+      require(!limits.contains(std::string(metric.name)),
+              "--limit {} needs a float source and a candidate with quantized layers", metric.name);
+    }
+  }
+}
+
+}  // namespace circlet::verify

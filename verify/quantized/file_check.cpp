@@ -1,0 +1,53 @@
+#include "verify/quantized/file_check.h"
+
+#include <algorithm>
+#include <map>
+
+namespace circlet::verify {
+
+void report_lint(const std::vector<LintItem>& items, const Model& source, const Model& candidate,
+                 const OperatorBlame& by_values, Report& report) {
+  constexpr std::size_t kMostBlamed = 4, kMostItems = 50;
+  std::map<std::string_view, const Node*> source_nodes;
+  for (const Graph& graph : source.graphs) {
+    for (const Node& node : graph.nodes) source_nodes.emplace(node.name, &node);
+  }
+  const auto blame = [&](std::size_t graph, std::size_t position) {
+    std::vector<Origin> origins;
+    for (const Origin& hint : candidate.graphs[graph].nodes[position].origins) {
+      const auto known = source_nodes.find(hint.node);
+      if (known == source_nodes.end()) continue;
+      origins.push_back(known->second->origins.empty() ? hint : known->second->origins.front());
+      origins.back().node = hint.node;
+    }
+    return origins.empty() && graph == 0 && by_values ? by_values(position) : origins;
+  };
+
+  std::size_t shown[2] = {};
+  for (const LintItem& item : items) {
+    if (++shown[item.is_fault ? 1 : 0] > kMostItems) continue;
+    Finding finding{.check = Check::Quantization, .message = item.message, .fix = item.fix, .on_samples = true};
+    for (const std::size_t position : item.nodes) {
+      const Node& node = candidate.graphs[item.graph].nodes[position];
+      finding.operators.push_back({position, node.op, node.name, node.trace});
+      std::vector<Origin> origins = blame(item.graph, position);
+      origins.resize(std::min(origins.size(), kMostBlamed / item.nodes.size()));
+      for (const Origin& origin : origins) {
+        std::vector<Origin>& blamed = finding.source_nodes;
+        if (std::find(blamed.begin(), blamed.end(), origin) == blamed.end()) blamed.push_back(origin);
+      }
+    }
+    if (item.is_fault) {
+      report.faults.push_back(std::move(finding));
+    } else {
+      report.warn({"quantization", item.message + ". " + item.fix, std::move(finding.source_nodes)});
+    }
+  }
+  if (std::max(shown[0], shown[1]) > kMostItems) {
+    report.warn({"unchecked", "only the first " + std::to_string(kMostItems) + " findings about scales are listed"});
+  }
+  report.count(Check::Quantization, candidate.entry().nodes.size());
+  for (const std::string& sentence : describe_float_detours(candidate)) report.warn({"note", sentence});
+}
+
+}  // namespace circlet::verify
