@@ -117,6 +117,14 @@ std::optional<CandidateFailure> run_candidate(const Graphs& graphs, const Pairin
 
 }  // namespace
 
+void Pairing::reject(const Pair& pair) {
+  const auto key = pair.key();
+  rejected.insert(key);
+  wary_sources.insert(key.first);
+  wary_candidates.insert(key.second);
+  std::erase_if(pairs, [&](const Pair& other) { return other.key() == key; });
+}
+
 std::vector<Pair> Graphs::sites(const Pairing& pairing) const {
   std::vector<Pair> all = pairing.pairs;
   for (const OutputLink& link : boundary.outputs()) {

@@ -23,6 +23,10 @@ struct Pair {
 struct Pairing {
   std::vector<Pair> pairs;  // in the candidate's order; no value is in two
   std::set<std::pair<ValueId, ValueId>> rejected;
+  // Values that were once paired in error. A mere likeness will not pair them again.
+  std::set<ValueId> wary_sources, wary_candidates;
+
+  void reject(const Pair& pair);
 };
 
 // The two graphs under test.

@@ -81,7 +81,7 @@ std::vector<std::size_t> Matcher::neighbours(std::int64_t size, const Moments& m
   return found;
 }
 
-std::vector<Matcher::Proposal> Matcher::propose(const Pairing& pairing, const Probe& probe) {
+std::vector<Matcher::Proposal> Matcher::propose(Pairing& pairing) {
   // A tensor and its rearrangements are equally alike, and the node that computed it makes the better partner.
   constexpr double kRearrangedPenalty = 8;
   constexpr std::size_t kKeptForEach = 6;
@@ -116,10 +116,42 @@ std::vector<Matcher::Proposal> Matcher::propose(const Pairing& pairing, const Pr
     if (!own.empty()) cursor = own.front().known + 1;
     proposals.insert(proposals.end(), own.begin(), own.end());
   };
-  run_lockstep(graphs_, pairing, probe, {.on_candidate = consider});
+  reject_harmful(pairing, run_lockstep(graphs_, pairing, probe_, {.on_candidate = consider}));
+  std::erase_if(proposals, [&](const Proposal& proposal) {
+    const Known& known = known_[proposal.known];
+    const std::size_t node = graphs_.candidate.flow().producer(proposal.candidate).value_or(0);
+    return proposal.resemblance.distance > close_ &&
+           (known.rearranges || rearranges(graphs_.candidate, node) || pairing.wary_sources.contains(known.value) ||
+            pairing.wary_candidates.contains(proposal.candidate));
+  });
   std::stable_sort(proposals.begin(), proposals.end(),
                    [](const Proposal& a, const Proposal& b) { return a.rank < b.rank; });
   return proposals;
+}
+
+// Half of a decomposed operator looks much like its result. Restarting there spoils the next pair, which had agreed.
+void Matcher::reject_harmful(Pairing& pairing, const Pass& pass) const {
+  const Side& side = graphs_.candidate;
+  std::map<ValueId, const Pair*> pair_of;
+  for (const Pair& pair : pairing.pairs) pair_of[pair.candidate] = &pair;
+  std::vector<ValueId> open;
+  for (std::size_t i = 0; i < pairing.pairs.size(); ++i) {
+    const Comparison& made = pass.sites[i];
+    const bool spoilt = made.made && made.deviation.largest[0] > 10 * close_ * made.scale.largest[0];
+    if (spoilt && fresh_.contains(pairing.pairs[i].key())) open.push_back(pairing.pairs[i].candidate);
+  }
+  std::vector<Pair> harmful;
+  for (std::set<ValueId> seen; !open.empty();) {
+    const std::optional<std::size_t> node = side.flow().producer(open.back());
+    open.pop_back();
+    for (const ValueId id : node ? side.flow().sources(*node) : std::vector<ValueId>()) {
+      if (!seen.insert(id).second) continue;
+      const auto found = pair_of.find(id);
+      if (found == pair_of.end()) open.push_back(id);
+      if (found != pair_of.end() && !found->second->firm) harmful.push_back(*found->second);
+    }
+  }
+  for (const Pair& pair : harmful) pairing.reject(pair);
 }
 
 void Matcher::sort_pairs(Pairing& pairing) const {
@@ -133,7 +165,7 @@ void Matcher::extend(Pairing& pairing) {
   constexpr int kMostRounds = 4;
   std::set<std::pair<ValueId, ValueId>> earlier;
   for (int round = 0; round < kMostRounds; ++round) {
-    const std::vector<Proposal> proposals = propose(pairing, probe_);
+    const std::vector<Proposal> proposals = propose(pairing);
     std::erase_if(pairing.pairs, [](const Pair& pair) { return !pair.firm; });
     std::set<std::size_t> sources;
     std::set<ValueId> candidates;
@@ -144,7 +176,7 @@ void Matcher::extend(Pairing& pairing) {
       candidates.insert(proposal.candidate);
       const bool firm = proposal.resemblance.distance <= close_;
       pairing.pairs.push_back({known_[proposal.known].value, proposal.candidate, proposal.resemblance.layout, firm});
-      if (!firm) loose.insert(pairing.pairs.back().key());
+      (firm ? fresh_ : loose).insert(pairing.pairs.back().key());
     }
     sort_pairs(pairing);
     if (loose.empty() || loose == earlier) return;

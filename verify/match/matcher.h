@@ -40,7 +40,8 @@ class Matcher {
   };
 
   std::vector<std::size_t> neighbours(std::int64_t size, const Moments& moments, std::size_t cursor) const;
-  std::vector<Proposal> propose(const Pairing& pairing, const Probe& probe);
+  std::vector<Proposal> propose(Pairing& pairing);
+  void reject_harmful(Pairing& pairing, const Pass& pass) const;
   const std::vector<Layout>& layouts_of(const Known& known);
   std::optional<Resemblance> resemblance(const Known& known, const Tensor& candidate, double furthest);
   bool heals(Execution execution, const std::vector<const Known*>& witnesses, std::size_t& budget);
@@ -51,7 +52,8 @@ class Matcher {
   std::vector<Known> known_;  // in the source's order
   std::map<std::int64_t, Bucket> buckets_;
   std::map<std::pair<Shape, bool>, std::vector<Layout>> layouts_;
-  double close_;  // the distance that rounding explains
+  std::set<std::pair<ValueId, ValueId>> fresh_;  // the pairs that were close on this probe
+  double close_;                                 // the distance that rounding explains
 };
 
 }  // namespace circlet::verify

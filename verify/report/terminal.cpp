@@ -51,7 +51,7 @@ std::string checks_text(const Report& report) {
     std::string name(check_name(check.check));
     std::replace(name.begin(), name.end(), '_', ' ');
     if (report.failed(check.check)) return name + " FAILED";
-    return check.times_noise >= 0.05 ? fmt::format("{} ok ({:.1f}x noise)", name, check.times_noise) : name + " ok";
+    return check.check == Check::Conversion ? fmt::format("{} ok on {} tensors", name, check.compared) : name + " ok";
   });
 }
 
