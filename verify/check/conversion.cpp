@@ -119,6 +119,7 @@ bool ConversionCheck::examine_site(Examination& examination, std::size_t site) {
       is_inner ? trace_reach(graphs_, pairing_, probe, site, examination.pass, inspected, judgement.score.times_noise)
                : Reach::Outputs;
   if (reach == Reach::FalsePair) {
+    pairing_.reject(pair);
     // A pair that was exact on another probe has kept its values from their true partners.
     if (pair.firm && rematches_left_-- > 0) examination.matching(graphs_).extend(pairing_);
     return false;

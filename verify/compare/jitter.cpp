@@ -22,6 +22,10 @@ const std::vector<double>& factors() {
   return table;
 }
 
+constexpr double kGeluSaturates = 16;
+
+bool is_gelu(const Node& node) { return node.op == "GELU" || node.op.starts_with("aten.gelu"); }
+
 bool rounds(Numerics numerics) {
   return numerics == Numerics::Rounds || numerics == Numerics::Sums || numerics == Numerics::RoundsThenSteps;
 }
@@ -91,7 +95,16 @@ void Jitter::after_node(const Call& call, const Kernel& kernel, std::vector<Tens
   for (Tensor& result : results) {
     if (!result.defined() || !is_floating(result.dtype())) continue;
     // Half precision is summed in float32 and rounded once.
-    const Tensor changed = moved(result, byte_width(result.dtype()) > 2 ? growth : 1);
+    Tensor changed = moved(result, byte_width(result.dtype()) > 2 ? growth : 1);
+    if (imitation_ == Imitation::Float32 && is_gelu(call.node()) && call.input(0).shape() == result.shape()) {
+      // Its usual formula adds erf to 1, so the error follows the operand, however small the result is.
+      const std::vector<double> operand = call.input(0).to_reals();
+      const std::vector<double> shifted = moved(call.input(0)).to_reals();
+      const auto elements = changed.mutable_values<double>();
+      for (std::size_t i = 0; i < elements.size(); ++i) {
+        if (std::abs(operand[i]) < kGeluSaturates) elements[i] += shifted[i] - operand[i];
+      }
+    }
     if (!call.node().writes.empty() && result.is_writable()) {
       result.assign(changed);
     } else if (!call.node().aliases) {
