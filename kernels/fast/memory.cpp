@@ -14,15 +14,22 @@ constexpr Index kLargestBlock = 16 * kHugePage;
 
 }  // namespace
 
-std::shared_ptr<std::byte> allocate(Index bytes) {
-  const Index alignment = bytes >= kHugePage / 8 ? kHugePage : kCacheLine;
-  const auto size = static_cast<std::size_t>(round_up(std::max<Index>(bytes, 1), alignment));
-  void* block = std::aligned_alloc(static_cast<std::size_t>(alignment), size);
-  if (block == nullptr) throw std::bad_alloc();
+Index alignment_for(Index bytes) { return bytes >= kHugePage / 8 ? kHugePage : kCacheLine; }
+
+void prefer_huge_pages([[maybe_unused]] std::byte* block, [[maybe_unused]] Index bytes) {
 #if defined(MADV_HUGEPAGE)
-  if (alignment == kHugePage) madvise(block, size, MADV_HUGEPAGE);  // Only advice, so a refusal does not matter.
+  // Only advice, so a refusal does not matter.
+  if (bytes >= kHugePage) madvise(block, static_cast<std::size_t>(bytes), MADV_HUGEPAGE);
 #endif
-  return {static_cast<std::byte*>(block), [](std::byte* memory) { std::free(memory); }};
+}
+
+std::shared_ptr<std::byte> allocate(Index bytes) {
+  const Index alignment = alignment_for(bytes);
+  const Index size = round_up(std::max<Index>(bytes, 1), alignment);
+  auto* block = static_cast<std::byte*>(std::aligned_alloc(static_cast<std::size_t>(alignment), static_cast<std::size_t>(size)));
+  if (block == nullptr) throw std::bad_alloc();
+  prefer_huge_pages(block, size);
+  return {block, [](std::byte* memory) { std::free(memory); }};
 }
 
 std::shared_ptr<std::byte> WeightStore::take_bytes(Index bytes) {

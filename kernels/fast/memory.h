@@ -13,6 +13,11 @@ inline constexpr Index kCacheLine = 64;
 constexpr Index divide_up(Index count, Index unit) { return (count + unit - 1) / unit; }
 constexpr Index round_up(Index count, Index unit) { return divide_up(count, unit) * unit; }
 
+// The alignment that suits a block of this size: a huge page's if it is large, or else a cache line's.
+Index alignment_for(Index bytes);
+// Asks for huge pages under a block so aligned, before it is first touched.
+void prefer_huge_pages(std::byte* block, Index bytes);
+
 // Uninitialised and aligned to a cache line; on huge pages where it is large. Throws std::bad_alloc.
 std::shared_ptr<std::byte> allocate(Index bytes);
 

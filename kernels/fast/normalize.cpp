@@ -187,6 +187,19 @@ void Normalization::instance_planar(const float* in, float* out, Index batches, 
   normalize_rows(*this, true, channels, in, out, batches * channels, pixels, parallel);
 }
 
+void Normalization::batch_planar(const float* in, const float* means, const float* variances, float* out, Index batches,
+                                 Index channels, Index pixels, Parallel& parallel) const {
+  const Loops& table = loops();
+  for_each_run(parallel, batches * channels, pixels, [&](Index first, Index end) {
+    for (Index row = first; row < end; ++row) {
+      const Index c = row % channels;
+      const Affine affine = affine_from({means[c], variances[c]}, epsilon, element_or(gamma, c, 1), element_or(beta, c, 0));
+      table.normalize_row(in + row * pixels, affine, nullptr, nullptr, out + row * pixels, pixels, in + row * pixels);
+      activate(table, *this, out + row * pixels, pixels);
+    }
+  });
+}
+
 void Normalization::instance_interleaved(const float* in, float* out, Index batches, Index pixels, Index channels,
                                          Scratch& scratch, Parallel& parallel) const {
   const Index size = pixels * channels;

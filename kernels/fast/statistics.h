@@ -30,6 +30,9 @@ struct Normalization {
   // Instance norm of [batches, channels, pixels].
   void instance_planar(const float* in, float* out, Index batches, Index channels, Index pixels,
                        Parallel& parallel) const;
+  // Batch norm of the same, with each channel's statistics given.
+  void batch_planar(const float* in, const float* means, const float* variances, float* out, Index batches,
+                    Index channels, Index pixels, Parallel& parallel) const;
   // Instance norm of [batches, pixels, channels].
   void instance_interleaved(const float* in, float* out, Index batches, Index pixels, Index channels, Scratch& scratch,
                             Parallel& parallel) const;

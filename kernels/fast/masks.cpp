@@ -1,0 +1,85 @@
+#include "kernels/fast/masks.h"
+
+#include <cstring>
+#include <functional>
+
+namespace circlet::fast {
+namespace {
+
+// Bools are handled as bytes, on which the compiler uses vectors.
+using Flag = std::uint8_t;
+
+template <typename Body>
+void with_type(Element element, Body body) {
+  switch (element) {
+    case Element::kBool:
+      return body(Flag{});
+    case Element::kInt32:
+      return body(std::int32_t{});
+    case Element::kInt64:
+      return body(std::int64_t{});
+    case Element::kFloat32:
+      return body(float{});
+  }
+}
+
+}  // namespace
+
+void convert(Element from, const void* in, Element to, void* out, Index count) {
+  with_type(from, [=]<typename From>(From) {
+    with_type(to, [=]<typename To>(To) {
+      const auto* source = static_cast<const From*>(in);
+      for (Index i = 0; i < count; ++i) {
+        static_cast<To*>(out)[i] = sizeof(To) == 1 ? static_cast<To>(source[i] != 0) : static_cast<To>(source[i]);
+      }
+    });
+  });
+}
+
+void compare(Predicate predicate, Element element, const void* left, const void* right, bool* out, Index count) {
+  with_type(element, [=]<typename T>(T) {
+    const auto apply = [=](auto holds) {
+      const auto* a = static_cast<const T*>(left);
+      const auto* b = static_cast<const T*>(right);
+      for (Index i = 0; i < count; ++i) out[i] = holds(a[i], b[i]);
+    };
+    switch (predicate) {
+      case Predicate::kEqual:
+        return apply(std::equal_to<>());
+      case Predicate::kNotEqual:
+        return apply(std::not_equal_to<>());
+      case Predicate::kLess:
+        return apply(std::less<>());
+      case Predicate::kLessOrEqual:
+        return apply(std::less_equal<>());
+      case Predicate::kGreater:
+        return apply(std::greater<>());
+      case Predicate::kGreaterOrEqual:
+        return apply(std::greater_equal<>());
+      case Predicate::kBoth:
+        return apply(std::logical_and<>());
+      case Predicate::kEither:
+        return apply(std::logical_or<>());
+    }
+  });
+}
+
+void select(const bool* condition, Element element, const void* chosen, const void* otherwise, void* out, Index count) {
+  const auto* flags = reinterpret_cast<const Flag*>(condition);
+  with_type(element, [=]<typename T>(T) {
+    for (Index i = 0; i < count; ++i) {
+      const T a = static_cast<const T*>(chosen)[i];
+      const T b = static_cast<const T*>(otherwise)[i];
+      static_cast<T*>(out)[i] = flags[i] != 0 ? a : b;
+    }
+  });
+}
+
+void reduce_flags(bool all, const bool* in, Index rows, Index count, bool* out) {
+  for (Index row = 0; row < rows; ++row) {
+    const bool found = std::memchr(in + row * count, all ? 0 : 1, static_cast<std::size_t>(count)) != nullptr;
+    out[row] = found != all;
+  }
+}
+
+}  // namespace circlet::fast

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "kernels/fast/types.h"
+
+// Plain loops on contiguous elements, for the masks that models compute from their inputs. All are exact, but that
+// an integer is rounded once where it becomes a float.
+namespace circlet::fast {
+
+enum class Element : std::uint8_t { kBool, kInt32, kInt64, kFloat32 };
+
+enum class Predicate : std::uint8_t { kEqual, kNotEqual, kLess, kLessOrEqual, kGreater, kGreaterOrEqual, kBoth, kEither };
+
+// As a C++ cast. A float may only become a bool.
+void convert(Element from, const void* in, Element to, void* out, Index count);
+
+void compare(Predicate predicate, Element element, const void* left, const void* right, bool* out, Index count);
+
+void select(const bool* condition, Element element, const void* chosen, const void* otherwise, void* out, Index count);
+
+// Whether any, or with `all` every, element of each row is set.
+void reduce_flags(bool all, const bool* in, Index rows, Index count, bool* out);
+
+}  // namespace circlet::fast

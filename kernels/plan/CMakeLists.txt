@@ -1,0 +1,1 @@
+circlet_room(plan DEPENDS circlet_exec circlet_fast)

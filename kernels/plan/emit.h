@@ -1,0 +1,11 @@
+#pragma once
+
+#include "kernels/plan/program.h"
+#include "runtime/exec/schedule.h"
+
+namespace circlet::plan {
+
+// A step for each operation but the views that can be read through, with memory for their results.
+Schedule emit(const Program& program, Parallel& parallel);
+
+}  // namespace circlet::plan

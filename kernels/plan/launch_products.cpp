@@ -1,0 +1,191 @@
+#include <algorithm>
+
+#include "kernels/fast/batched.h"
+#include "kernels/fast/convolution.h"
+#include "kernels/plan/launches.h"
+
+namespace circlet::plan {
+namespace {
+
+// A Finish, with its operands placed.
+struct PlacedEpilogue {
+  explicit PlacedEpilogue(StepBuilder& step)
+      : finish(step.operation().finish), addend(step.dense_start(finish.addend)), factor(step.dense_start(finish.factor)) {}
+
+  fast::Epilogue in(const Frame& f) const { return {f.at(addend), finish.clamp, finish.function, f.at(factor)}; }
+
+  Finish finish;
+  Address addend, factor;
+};
+
+double product_flops(const StepBuilder& step, std::int64_t depth) {
+  return 2.0 * static_cast<double>(element_count(step.operation().type.shape)) * static_cast<double>(depth);
+}
+
+Array with_dense_rows(StepBuilder& step, const Array& array) { return array.layout.has_dense_rows() ? array : step.dense(array); }
+
+Array transposed_if(bool transpose, Array array) {
+  const std::size_t last = array.layout.shape.size() - 1;
+  if (transpose) {
+    std::swap(array.layout.shape[last], array.layout.shape[last - 1]);
+    std::swap(array.layout.strides[last], array.layout.strides[last - 1]);
+  }
+  return array;
+}
+
+// The matrices of an array, one for each of the result's.
+fast::Matrices matrices_of(const Array& array, Shape result) {
+  const std::size_t batch_axes = result.size() - 2;
+  std::copy(array.layout.shape.end() - 2, array.layout.shape.end(), result.end() - 2);
+  const Shape strides = array.layout.broadcast(result).strides;
+  fast::Matrices matrices{{0}, strides[batch_axes], strides[batch_axes + 1]};
+  for (std::size_t axis = batch_axes; axis-- > 0;) {
+    const std::size_t inner = matrices.offsets.size();
+    for (std::int64_t i = 1; i < result[axis]; ++i) {
+      for (std::size_t j = 0; j < inner; ++j) matrices.offsets.push_back(matrices.offsets[j] + i * strides[axis]);
+    }
+  }
+  return matrices;
+}
+
+void add_packed_product(StepBuilder& step, const Array& operand, fast::MatrixView weights, std::int64_t depth, std::int64_t columns, Address bias) {
+  const std::int64_t rows = element_count(operand.layout.shape) / depth;
+  const Array left = with_dense_rows(step, step.reshaped(operand, {rows, depth}));
+  const fast::Product kernel(depth, columns);
+  const auto packed = step.weights().take<float>(kernel.packed_size());
+  kernel.pack(weights, packed.get(), step.parallel());
+  step.launch([=, in = left.start(), stride = left.layout.strides[0], epilogue = PlacedEpilogue(step), out = step.result().start()](const Frame& f) {
+    kernel.run({f.at(in), stride}, rows, packed.get(), f.at(bias), epilogue.in(f), f.at(out), columns, f.parallel);
+  });
+  step.describe("gemm", product_flops(step, depth));
+}
+
+// Has `add_kernel(in, out)` work on NHWC images, whichever way the operation's are laid out.
+template <typename AddKernel>
+void with_channels_last(StepBuilder& step, bool planar, AddKernel add_kernel) {
+  const auto seen = [&](const Array& image) { return planar ? image.with(image.layout.permuted({0, 2, 3, 1})) : image; };
+  const Array in = step.dense(seen(step.operand(0)));
+  const Array result = seen(step.result());
+  const Array out = result.layout.is_dense() ? result : step.temporary(result.layout.shape, result.width);
+  add_kernel(in.start(), out.start());
+  if (out.block != result.block) step.copy(out, result);
+}
+
+// As [outputs, height, width, channels], or with the first and last axes swapped.
+Tensor filter_of(const Convolve& convolve, const Tensor& given, bool by_tap) {
+  Layout layout = Layout::dense(given.shape());
+  if (convolve.planar) layout = layout.permuted({0, 2, 3, 1});
+  if (convolve.filter_by_tap != by_tap) layout = layout.permuted({3, 1, 2, 0});
+  return given.view(layout.shape, layout.strides, given.offset()).contiguous();
+}
+
+}  // namespace
+
+void add_launches(const Linear&, StepBuilder& step) {
+  const Tensor& weights = step.program().facts(step.operation().operands[1]).content;
+  const std::int64_t depth = weights.shape()[1];
+  add_packed_product(step, step.operand(0), {weights.values<float>().data(), 1, depth}, depth, weights.shape()[0], step.dense_operand(2));
+}
+
+void add_launches(const MatrixProduct& product, StepBuilder& step) {
+  const Shape& shape = step.operation().type.shape;
+  const Array left = with_dense_rows(step, transposed_if(product.transpose_left, step.operand(0)));
+  const Array right = transposed_if(product.transpose_right, step.operand(1));
+  const std::int64_t depth = left.layout.shape.back();
+  const Tensor& weights = step.program().facts(step.operation().operands[1]).content;
+  if (weights.defined() && weights.rank() == 2) {
+    const Shape& strides = right.layout.strides;
+    return add_packed_product(step, left, {weights.values<float>().data(), strides[0], strides[1]}, depth, shape.back(), {});
+  }
+  const fast::BatchedProduct kernel(shape[shape.size() - 2], depth, shape.back(), matrices_of(left, shape), matrices_of(right, shape));
+  step.launch([kernel, a = left.start(), b = right.start(), out = step.result().start()](const Frame& f) {
+    kernel.run(f.at(a), f.at(b), f.at(out), f.scratch, f.parallel);
+  });
+  step.describe("batched_gemm", product_flops(step, depth));
+}
+
+void add_launches(const Attention& attention, StepBuilder& step) {
+  const Shape& shape = step.operation().type.shape;
+  const Array query = with_dense_rows(step, step.operand(0));
+  const Array key = transposed_if(attention.transpose_key, step.operand(1));
+  const Array value = step.operand(2);
+  fast::Attention::Layout layout{.queries = shape[shape.size() - 2],
+                                 .keys = key.layout.shape.back(),
+                                 .depth = query.layout.shape.back(),
+                                 .value_depth = shape.back(),
+                                 .query = matrices_of(query, shape),
+                                 .key = matrices_of(key, shape),
+                                 .value = matrices_of(value, shape),
+                                 .out = matrices_of(step.result(), shape),
+                                 .scale = attention.scale,
+                                 .zero_masked_rows = attention.zero_masked_rows};
+  Address mask_start;
+  if (step.operation().operands[3] != kNoValue) {
+    Array mask = step.operand(3);
+    Shape sizes = mask.layout.shape;
+    if (sizes.size() < 2) sizes.insert(sizes.begin(), 2 - sizes.size(), 1);
+    sizes.back() = layout.keys;
+    mask = with_dense_rows(step, mask.with(mask.layout.broadcast(sizes)));
+    layout.mask = matrices_of(mask, shape);
+    mask_start = mask.start();
+  }
+  const double flops = product_flops(step, layout.keys) * (1 + static_cast<double>(layout.depth) / static_cast<double>(layout.value_depth));
+  step.launch([kernel = fast::Attention(std::move(layout)), q = query.start(), k = key.start(), v = value.start(), mask_start,
+               out = step.result().start()](const Frame& f) {
+    kernel.run(f.at(q), f.at(k), f.at(v), f.at(mask_start), f.at(out), f.scratch, f.parallel);
+  });
+  step.describe("attention", flops);
+}
+
+void add_launches(const Convolve& convolve, StepBuilder& step) {
+  const fast::Window window = convolve.window;
+  const std::int64_t outputs = step.operation().type.shape[convolve.planar ? 1 : 3];
+  const bool depthwise = convolve.groups == window.channels && outputs == window.channels;
+  const Tensor filter = filter_of(convolve, step.program().facts(step.operation().operands[1]).content, depthwise);
+  const float* taps = filter.values<float>().data();
+  const double flops = product_flops(step, filter.size() / outputs);
+  const Address bias = step.dense_operand(2);
+  const PlacedEpilogue epilogue(step);
+  with_channels_last(step, convolve.planar, [&](Address in, Address out) {
+    const auto launch = [&](auto kernel, const Tensor& kept) {
+      step.launch([kernel, kept, in, bias, epilogue, out](const Frame& f) {
+        kernel.run(f.at(in), f.at(bias), epilogue.in(f), f.at(out), f.scratch, f.parallel);
+      });
+    };
+    if (depthwise) {
+      const auto aligned = step.weights().take<float>(filter.size());
+      std::copy_n(taps, filter.size(), aligned.get());
+      step.launch([=](const Frame& f) {
+        fast::depthwise_convolution(window, f.at(in), aligned.get(), f.at(bias), epilogue.in(f), f.at(out), f.parallel);
+      });
+      step.describe("depthwise_convolution", flops);
+    } else if (const auto tile = fast::WinogradConvolution::best_tile(window, outputs, convolve.groups); tile != 0) {
+      const fast::WinogradConvolution kernel(window, outputs, tile, taps, step.weights(), step.parallel());
+      launch(kernel, filter);
+      step.describe(tile == 4 ? "winograd_4x4" : "winograd_2x2", flops);
+      step.step().error_factor = kernel.error_factor();
+    } else {
+      launch(fast::DirectConvolution(window, outputs, convolve.groups, taps, step.weights(), step.parallel()), {});
+      step.describe("direct_convolution", flops);
+    }
+  });
+}
+
+void add_launches(const Pool& pool, StepBuilder& step) {
+  with_channels_last(step, pool.planar, [&](Address in, Address out) {
+    step.launch([=, clamp = step.operation().finish.clamp](const Frame& f) {
+      fast::pool(pool.pooling, pool.window, f.at(in), clamp, f.at(out), f.parallel);
+    });
+  });
+  step.describe("pool", product_flops(step, pool.window.rows.size * pool.window.columns.size) / 2);
+}
+
+void add_launches(const Bilinear& bilinear, StepBuilder& step) {
+  step.launch([bilinear, image = step.program().shape(step.operation().operands[0]), in = step.dense_operand(0),
+               out = step.result().start()](const Frame& f) {
+    fast::resize_bilinear(f.at(in), image[0], image[1], image[2], image[3], bilinear.rows, bilinear.columns, f.at(out), f.parallel);
+  });
+  step.describe("resize_bilinear", product_flops(step, 4));
+}
+
+}  // namespace circlet::plan

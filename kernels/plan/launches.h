@@ -1,0 +1,32 @@
+#pragma once
+
+#include "kernels/plan/step_builder.h"
+
+// The kernels that do each kind of operation.
+namespace circlet::plan {
+
+// The operand of a view with its axes rearranged, before the last reshape.
+Layout rearranged(const View& view, const Layout& operand);
+
+void add_launches(const View& view, StepBuilder& step);
+void add_launches(const Gather& gather, StepBuilder& step);
+void add_launches(const Pad& pad, StepBuilder& step);
+void add_launches(const Concatenate& concatenate, StepBuilder& step);
+
+void add_launches(const Map& map, StepBuilder& step);
+void add_launches(const Combine& combine, StepBuilder& step);
+void add_launches(const Convert& convert, StepBuilder& step);
+void add_launches(const Compare& compare, StepBuilder& step);
+void add_launches(const Select& select, StepBuilder& step);
+void add_launches(const Reduce& reduce, StepBuilder& step);
+void add_launches(const Softmax& softmax, StepBuilder& step);
+void add_launches(const Normalize& normalize, StepBuilder& step);
+
+void add_launches(const Linear& linear, StepBuilder& step);
+void add_launches(const MatrixProduct& product, StepBuilder& step);
+void add_launches(const Attention& attention, StepBuilder& step);
+void add_launches(const Convolve& convolve, StepBuilder& step);
+void add_launches(const Pool& pool, StepBuilder& step);
+void add_launches(const Bilinear& bilinear, StepBuilder& step);
+
+}  // namespace circlet::plan

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "kernels/fast/image.h"
+#include "kernels/fast/masks.h"
+#include "runtime/ir/graph.h"
+
+// What nodes of either dialect are read as. Each comment lists the operands; those in brackets may be kNoValue.
+namespace circlet::plan {
+
+// The node runs on its reference kernel.
+struct Reference {};
+// The node's results are known while planning.
+struct Folded {};
+// Another operation does the work.
+struct Absorbed {};
+
+// x, seen as `as`, rearranged, and then reshaped to the result's shape.
+struct View {
+  enum class Kind { kReshape, kPermute, kBroadcast, kSlice };
+  Kind kind = Kind::kReshape;
+  Shape as;
+  Shape sizes;  // For a permutation, the order of the axes.
+  Shape starts, steps;
+};
+
+// x. The operation's Finish is all that it does.
+struct Map {};
+// left, right
+struct Combine {
+  fast::Binary operation;
+};
+// x as [outer, size, inner], indices
+struct Gather {
+  std::int64_t outer, size, inner;
+  bool wraps;
+};
+// x, one element to pad with
+struct Pad {
+  Shape before;
+};
+// the pieces
+struct Concatenate {
+  std::size_t axis;
+};
+// x. On bools, the maximum and the minimum stand for "any" and "all".
+struct Reduce {
+  fast::Reduction reduction;
+  std::vector<bool> reduced;
+};
+// x, along its last axis
+struct Softmax {
+  float scale;
+};
+// x, (gamma), (beta), and for kBatch the means and the variances
+struct Normalize {
+  enum class Kind { kLayer, kRootMeanSquare, kInstancePlanar, kInstanceInterleaved, kBatch };
+  Kind kind;
+  double epsilon;
+  std::int64_t parameters;  // How many gammas there are: a row's length, or the channels.
+};
+// x, constant weights as [columns, depth], (bias)
+struct Linear {};
+// left, right
+struct MatrixProduct {
+  bool transpose_left, transpose_right;
+};
+// query, key, value, (mask)
+struct Attention {
+  float scale;
+  bool transpose_key;
+  bool zero_masked_rows;
+};
+// x, constant filter, (bias). A planar one has NCHW images and an OIHW filter.
+struct Convolve {
+  fast::Window window;
+  std::int64_t groups;
+  bool planar;
+  bool filter_by_tap;  // [1, height, width, outputs], as Circle's depthwise filters are.
+};
+// x
+struct Pool {
+  fast::Pooling pooling;
+  fast::Window window;
+  bool planar;
+};
+// x
+struct Bilinear {
+  std::vector<fast::Between> rows, columns;
+};
+// x
+struct Convert {};
+// left, right
+struct Compare {
+  fast::Predicate predicate;
+};
+// condition, chosen, otherwise
+struct Select {};
+
+// function(clamp(result + addend)) * factor
+struct Finish {
+  ValueId addend = kNoValue;
+  fast::Clamp clamp;
+  fast::Unary function = fast::Unary::kIdentity;
+  ValueId factor = kNoValue;
+
+  bool clamps() const { return clamp.low != -fast::kInfinity || clamp.high != fast::kInfinity; }
+  bool activates() const { return clamps() || function != fast::Unary::kIdentity || factor != kNoValue; }
+  bool is_empty() const { return addend == kNoValue && !activates(); }
+};
+
+struct Operation {
+  using Work = std::variant<Reference, Folded, Absorbed, View, Map, Combine, Gather, Pad, Concatenate, Reduce, Softmax,
+                            Normalize, Linear, MatrixProduct, Attention, Convolve, Pool, Bilinear, Convert, Compare,
+                            Select>;
+
+  template <typename T>
+  T* as() {
+    return std::get_if<T>(&work);
+  }
+  template <typename T>
+  const T* as() const {
+    return std::get_if<T>(&work);
+  }
+  // The operands that are present, those of the Finish included.
+  std::vector<ValueId> reads() const;
+
+  Work work;
+  std::vector<ValueId> operands;
+  TensorType type;  // As computed. `result` may be a reshape of that, after a permutation by `result_order`.
+  Finish finish;
+  ValueId result = kNoValue;  // Unused for Reference and Folded, whose results are their node's.
+  Shape result_order;
+  std::vector<std::size_t> nodes;
+  // Counts the reference nodes before it that write in place. No read may move from one epoch to another.
+  std::size_t epoch = 0;
+};
+
+}  // namespace circlet::plan

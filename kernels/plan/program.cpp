@@ -1,0 +1,186 @@
+#include "kernels/plan/program.h"
+
+#include <algorithm>
+#include <set>
+
+#include "kernels/plan/in_place.h"
+#include "kernels/plan/translation.h"
+#include "runtime/core/error.h"
+#include "runtime/core/limits.h"
+
+namespace circlet::plan {
+namespace {
+
+bool reads_only_shapes(const Node& node) {
+  return node.op == "SHAPE" || node.op == "aten.sym_size.int" || node.op == "aten.sym_numel.default";
+}
+
+bool calls_a_graph(const Node& node) {
+  return std::any_of(node.attributes.begin(), node.attributes.end(),
+                     [](const Attributes::Entry& entry) { return entry.second.is<Subgraph>(); });
+}
+
+class Reader {
+ public:
+  Reader(Program& program, Parallel& parallel)
+      : program_(program), graph_(program.graph()), parallel_(parallel), hazards_(graph_) {
+    for (ValueId id = 0; program.in_graph(id); ++id) {
+      const Tensor& constant = graph_.value(id).constant;
+      if (!constant.defined()) continue;
+      program.facts(id) = {constant.type(), hazards_.is_written(id) ? Tensor() : constant.narrowed()};
+    }
+  }
+
+  void read(std::size_t position) {
+    const Node& node = graph_.nodes[position];
+    const std::size_t first = program_.operations.size();
+    if (fold(node)) {
+      add(Folded{}, node);
+    } else if (const Types ruled = ruled_types(node); !translate(node, ruled)) {
+      leave_to_reference(node, ruled);
+    }
+    for (std::size_t i = first; i < program_.operations.size(); ++i) {
+      program_.operations[i].nodes = {position};
+      program_.operations[i].epoch = epoch_;
+    }
+    if (program_.operations.back().as<Reference>() != nullptr && !node.writes.empty()) ++epoch_;
+  }
+
+ private:
+  using Types = std::optional<std::vector<TensorType>>;
+
+  void add(Operation::Work work, const Node& node) { program_.operations.push_back({std::move(work), node.inputs}); }
+
+  bool is_declared(const Node& node, std::size_t slot, const TensorType& type) const {
+    return graph_.value(node.outputs[slot]).type.admits(type);
+  }
+
+  // A node that fails here fails again when it runs, where the error belongs.
+  bool fold(const Node& node) {
+    if (node.outputs.empty() || !node.writes.empty() || calls_a_graph(node)) return false;
+    const auto must_run = [&](ValueId id) { return hazards_.is_written(id) || hazards_.needs_reference(id); };
+    if (std::any_of(node.outputs.begin(), node.outputs.end(), must_run)) return false;
+    std::vector<Tensor> operands;
+    for (const ValueId id : node.inputs) {
+      operands.push_back(id == kNoValue ? Tensor() : program_.facts(id).content);
+      if (id == kNoValue || (operands.back().defined() && !hazards_.needs_reference(id))) continue;
+      if (!reads_only_shapes(node) || !program_.facts(id).type) return false;
+      const Shape& shape = program_.shape(id);
+      operands.back() = Tensor::zeros(program_.dtype(id), {1}).view(shape, Shape(shape.size()), 0);
+    }
+    try {
+      Call call(graph_, node, std::move(operands), parallel_);
+      const std::vector<Tensor> results = program_.kernels->at(node.op).run(call);
+      for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+        if (i >= results.size() || !is_declared(node, i, results[i].type())) return false;
+      }
+      std::vector<Tensor> plain;
+      for (const Tensor& result : results) plain.push_back(result.narrowed());
+      for (std::size_t i = 0; i < node.outputs.size(); ++i) program_.facts(node.outputs[i]) = {plain[i].type(), plain[i]};
+      return true;
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::Interrupted) throw;
+      return false;
+    }
+  }
+
+  // Nothing without a rule; an empty list where the rule refuses the node, or cannot be asked.
+  Types ruled_types(const Node& node) const {
+    const Kernel* kernel = program_.kernels->find(node.op);
+    if (kernel == nullptr) return std::vector<TensorType>();
+    if (!kernel->shapes) return std::nullopt;
+    std::vector<KnownOperand> operands(node.inputs.size());
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (node.inputs[i] == kNoValue) continue;
+      const Facts& facts = program_.facts(node.inputs[i]);
+      if (!facts.type) return std::vector<TensorType>();
+      operands[i] = {true, *facts.type, facts.content};
+    }
+    try {
+      return kernel->shapes(graph_, node, operands);
+    } catch (const Error&) {
+      return std::vector<TensorType>();
+    }
+  }
+
+  // The translation derives its own types. The rule, where there is one, and the file must agree with them.
+  bool translate(const Node& node, const Types& ruled) {
+    const auto hazardous = [&](ValueId id) { return id != kNoValue && hazards_.needs_reference(id); };
+    if (node.outputs.empty() || (ruled && ruled->size() < node.outputs.size()) ||
+        std::any_of(node.outputs.begin(), node.outputs.end(), hazardous)) {
+      return false;
+    }
+    std::vector<Operation> made;
+    try {
+      Translation translation(program_, node, ruled ? *ruled : std::span<const TensorType>());
+      made = program_.model->dialect == Dialect::Aten ? from_aten(translation) : from_circle(translation);
+      if (made.size() != node.outputs.size()) return false;
+      for (std::size_t i = 0; i < made.size(); ++i) {
+        const auto count = static_cast<std::uint64_t>(element_count(made[i].type.shape));
+        if (count == 0 || count > limits().tensor_bytes / byte_width(made[i].type.dtype)) return false;
+        if (!is_declared(node, i, made[i].type) || (ruled && (*ruled)[i] != made[i].type)) return false;
+      }
+    } catch (const Declined&) {
+      return false;
+    } catch (const Error&) {
+      return false;
+    }
+    const std::set<ValueId> used(made[0].operands.begin(), made[0].operands.end());
+    for (const ValueId id : node.inputs) {
+      if (id != kNoValue && !used.contains(id)) program_.facts(id).must_exist = true;
+    }
+    for (std::size_t i = 0; i < made.size(); ++i) {
+      made[i].result = node.outputs[i];
+      program_.facts(node.outputs[i]).type = made[i].type;
+      program_.operations.push_back(std::move(made[i]));
+    }
+    return true;
+  }
+
+  // The executor holds a reference's results to their declared types, so a static one can be relied on.
+  void leave_to_reference(const Node& node, const Types& ruled) {
+    add(Reference{}, node);
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+      const TensorType& declared = graph_.value(node.outputs[i]).type;
+      const TensorType& type = !is_static(declared.shape) && ruled && i < ruled->size() ? (*ruled)[i] : declared;
+      if (is_static(type.shape)) program_.facts(node.outputs[i]).type = type;
+    }
+  }
+
+  Program& program_;
+  const Graph& graph_;
+  Parallel& parallel_;
+  InPlaceHazards hazards_;
+  std::size_t epoch_ = 0;
+};
+
+}  // namespace
+
+std::vector<ValueId> Operation::reads() const {
+  std::vector<ValueId> ids = operands;
+  ids.insert(ids.end(), {finish.addend, finish.factor});
+  std::erase(ids, kNoValue);
+  return ids;
+}
+
+std::optional<float> Program::scalar(ValueId id) const {
+  const Tensor& content = facts(id).content;
+  if (!content.defined() || content.size() != 1 || content.dtype() != DType::Float32) return std::nullopt;
+  return content.values<float>()[0];
+}
+
+Program read_program(const Model& model, const KernelTable& kernels, std::span<const TensorType> inputs,
+                     Parallel& parallel) {
+  const Graph& graph = model.entry();
+  require(inputs.size() == graph.inputs.size(), "the graph takes {} inputs, not {}", graph.inputs.size(), inputs.size());
+  Program program{&model, &kernels, std::deque<Facts>(graph.values.size())};
+  Reader reader(program, parallel);
+  for (std::size_t i = 0; i < inputs.size(); ++i) program.facts(graph.inputs[i]) = {inputs[i], {}};
+  for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
+    check_interrupt();
+    reader.read(position);
+  }
+  return program;
+}
+
+}  // namespace circlet::plan
