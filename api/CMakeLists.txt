@@ -1,3 +1,3 @@
-circlet_room(api DEPENDS circlet_io circlet_aten_reference circlet_circle_reference circlet_converter circlet_verify)
+circlet_room(api DEPENDS circlet_io circlet_plan circlet_aten_reference circlet_circle_reference circlet_converter circlet_verify)
 target_link_libraries(circlet_api PRIVATE nlohmann_json::nlohmann_json)
 set_property(SOURCE version.cpp APPEND PROPERTY COMPILE_DEFINITIONS CIRCLET_VERSION="${PROJECT_VERSION}")

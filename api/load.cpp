@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/plan/planner.h"
 #include "kernels/reference/aten/aten_reference.h"
 #include "kernels/reference/aten/recorded_shapes.h"
 #include "kernels/reference/circle/circle_reference.h"
@@ -82,6 +83,6 @@ const KernelTable& reference_kernels(Dialect dialect) {
   return dialect == Dialect::Aten ? aten_reference() : circle_reference();
 }
 
-Planner fast_planner() { return {}; }
+Planner fast_planner() { return plan_fast; }
 
 }  // namespace circlet

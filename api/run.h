@@ -29,6 +29,7 @@ class Runner {
 
   const Model& model() const { return model_; }
   Session& session() { return session_; }
+  Parallel& pool() { return pool_; }
 
  private:
   Model model_;

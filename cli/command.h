@@ -24,6 +24,7 @@ struct Command {
 Command convert_command();
 Command run_command();
 Command verify_command();
+Command bench_command();
 Command inspect_command();
 
 // Parses the command line, and runs the command that it names.

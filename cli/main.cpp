@@ -44,7 +44,7 @@ int main(int argc, char** argv) {
   using namespace circlet::cli;
   prepare_process();
   try {
-    return dispatch({convert_command(), run_command(), verify_command(), inspect_command()}, argc, argv);
+    return dispatch({convert_command(), run_command(), verify_command(), bench_command(), inspect_command()}, argc, argv);
   } catch (const std::bad_alloc&) {
     std::fputs("error: out of memory\n", stderr);
   } catch (const std::exception& error) {

@@ -60,6 +60,33 @@ struct Moments {
   double squares;
 };
 
+// A factor for each output channel. The arrays have room for a whole last vector.
+struct ChannelFactors {
+  const std::int32_t* bias;
+  const std::int32_t* mantissas;
+  const std::int32_t* lefts;
+  const std::int32_t* rights;
+  const double* reals;  // If present these are used instead, and the product is rounded once.
+};
+
+// Integer products work on 4-byte words: pairs of int16, or quads of unsigned bytes times signed ones.
+struct IntegerLoops {
+  using TileLoop = void (*)(const Tile& tile);  // Writes whole vectors of int32 sums to `out`, and no more.
+  TileLoop multiply_pairs[kMostTileRows][kMostTileVectors];
+  TileLoop multiply_quads[kMostTileRows][kMostTileVectors];  // Null where the instruction set has none.
+
+  // Rows of `sums` have room for a whole last vector.
+  void (*requantize)(const std::int32_t* sums, Index sums_stride, Index rows, Index count, const ChannelFactors& factors,
+                     Stored stored, void* out, Index out_stride);
+  void (*centre)(const void* in, Stored stored, std::int16_t* out, Index count);
+  // Sums for one pixel after another, each `step` further into the image. Channels are padded to whole vectors.
+  void (*depthwise_sums)(const std::int16_t* image, Index step, Index pixels, const Index* taps, Index tap_count,
+                         const std::int32_t* filter, Index channels, std::int32_t* sums);
+  void (*combine)(const IntegerBinary& binary, const void* left, const void* right, void* out, Index count);
+  void (*quantize)(const float* in, float scale, Stored stored, void* out, Index count);
+  void (*max_pool_row)(const Window& window, Index row, const void* image, Stored stored, void* out);
+};
+
 struct Loops {
   Index lanes;
   Index tile_rows;
@@ -105,6 +132,8 @@ struct Loops {
                         Clamp clamp, float* out);
   void (*pool_row)(const Window& window, Index row, Reduction reduction, const float* image, Clamp clamp, float* out);
   void (*blend_pixels)(const float* const corners[4], const float weights[4], float* out, Index channels);
+
+  IntegerLoops integer;
 
   // Runs `rounds` rounds of independent multiply-adds, and returns how many operations that was.
   double (*spin_arithmetic)(Index rounds);

@@ -43,6 +43,7 @@ class Product {
   // For a left operand whose rows lie in several pieces.
   Product(const std::vector<Segment>& segments, Index columns);
 
+  Index depth() const { return depth_; }
   Index packed_size() const { return depth_ * vectors_ * table_->lanes; }
   void pack(MatrixView right, float* packed, Parallel& parallel = Parallel::serial()) const;
 

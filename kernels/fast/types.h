@@ -75,4 +75,30 @@ struct MatrixView {
   Index column_stride = 1;
 };
 
+enum class IntegerType : std::uint8_t { kUInt8, kInt8, kInt16 };
+
+// How a quantized tensor is stored, and for a result the range that it is clamped to.
+struct Stored {
+  IntegerType type = IntegerType::kInt8;
+  std::int32_t zero_point = 0;
+  std::int32_t low = 0;
+  std::int32_t high = 0;
+};
+
+// A factor as integer kernels hold it: mantissa * 2^(left - right - 31), where at most one shift is not zero.
+struct FixedPoint {
+  std::int32_t mantissa = 0;
+  std::int32_t left = 0;
+  std::int32_t right = 0;
+};
+
+// An elementwise operation on quantized tensors. For a sum or a difference, each operand's distance from its zero point
+// is first multiplied by its own factor, after a shift up by `headroom` bits.
+struct IntegerBinary {
+  Binary operation = Binary::kAdd;  // Or kSubtract, or kMultiply.
+  Stored left, right, out;          // All of one type.
+  std::int32_t headroom = 0;
+  FixedPoint left_factor, right_factor, out_factor;
+};
+
 }  // namespace circlet::fast

@@ -1,1 +1,2 @@
 circlet_room(plan DEPENDS circlet_exec circlet_fast)
+circlet_hot_sources(launch_integers.cpp)

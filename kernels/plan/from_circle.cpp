@@ -4,8 +4,9 @@
 #include <cmath>
 #include <map>
 
+#include "kernels/plan/circle_node.h"
 #include "kernels/plan/layout.h"
-#include "kernels/plan/translation.h"
+#include "runtime/ir/quantization.h"
 
 namespace circlet::plan {
 namespace {
@@ -14,38 +15,6 @@ using fast::Binary;
 using fast::Predicate;
 using fast::Reduction;
 using fast::Unary;
-
-class CircleNode {
- public:
-  explicit CircleNode(Translation& translation) : t(translation), node(translation.node()) {}
-
-  ValueId operator[](std::size_t slot) const { return slot < node.inputs.size() ? node.inputs[slot] : kNoValue; }
-  Shape integers(std::size_t slot) const { return t.content((*this)[slot]).to_integers(); }
-  std::int64_t integer(const char* option, std::int64_t fallback = 0) const { return node.attributes.get_or(option, fallback).integer(); }
-  bool flag(const char* option) const { return node.attributes.get_or(option, false).boolean(); }
-  double real(const char* option) const { return static_cast<float>(node.attributes.get_or(option, 0.0).real()); }
-  std::string name(const char* option, const char* fallback) const { return node.attributes.get_or(option, fallback).string(); }
-  const Value& result(std::size_t slot = 0) const { return t.program().graph().value(node.outputs[slot]); }
-
-  Sliding sliding(const std::string& axis, std::int64_t size = 1) const {
-    return {.size = size,
-            .stride = integer(("stride_" + axis).c_str()),
-            .dilation = integer(("dilation_" + axis + "_factor").c_str(), 1),
-            .same = name("padding", "SAME") == "SAME"};
-  }
-
-  Operation activated(Operation operation) const {
-    static const std::map<std::string, fast::Clamp> clamps{
-        {"NONE", {}}, {"RELU", {0, fast::kInfinity}}, {"RELU6", {0, 6}}, {"RELU_N1_TO_1", {-1, 1}}};
-    const auto found = clamps.find(name("fused_activation_function", "NONE"));
-    expect(found != clamps.end());
-    operation.finish.clamp = found->second;
-    return operation;
-  }
-
-  Translation& t;
-  const Node& node;
-};
 
 // For operators that keep the order of the elements, the shape rule says all there is to say.
 Operation reshaping(const CircleNode& n) { return n.t.reshape(n[0], n.t.ruled_shape(0)); }
@@ -93,9 +62,9 @@ Operation pad(const CircleNode& n) {
   Shape sides[2];
   for (std::size_t i = 0; i < amounts.size(); ++i) sides[i % 2].push_back(amounts[i]);
   const auto& quantization = n.result().quantization;
-  const std::int64_t zero = quantization && !quantization->zero_points.empty() ? quantization->zero_points[0] : 0;
+  const std::int64_t zero = is_quantized(n.result()) ? quantization->zero_points.at(0) : 0;
   const DType dtype = n.t.type(n[0]).dtype;
-  const ValueId element = n[2] != kNoValue ? n[2] : n.t.constant(Tensor::full(dtype, {}, Scalar::integer(is_integer(dtype) ? zero : 0)));
+  const ValueId element = n[2] != kNoValue ? n[2] : n.t.constant(Tensor::full(dtype, {}, Scalar::integer(zero)));
   return n.t.pad(n[0], sides[0], sides[1], element);
 }
 
@@ -293,8 +262,6 @@ std::vector<Operation> read_movement(const CircleNode& n) {
   return {found->second(n)};
 }
 
-bool is_quantized(const Value& value) { return value.quantization.has_value() && !is_floating(value.type.dtype); }
-
 }  // namespace
 
 std::vector<Operation> from_circle(Translation& translation) {
@@ -317,9 +284,10 @@ std::vector<Operation> from_circle(Translation& translation) {
     }
   }
   if (!moves.empty()) return moves;
+  if (any_quantized) return {from_quantized(n)};
 
   const auto found = computations().find(n.node.op);
-  expect(!any_quantized && found != computations().end());
+  expect(found != computations().end());
   return {found->second(n)};
 }
 

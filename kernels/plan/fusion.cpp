@@ -95,24 +95,23 @@ class Fuser {
 
   // A pad of the rows and columns before a window becomes the window's own padding.
   void padding(Operation& last) {
-    auto* convolve = last.as<Convolve>();
-    auto* pool = last.as<Pool>();
-    if (convolve != nullptr ? convolve->planar : pool == nullptr || pool->planar) return;
-    Operation* source = private_source(last, last.operands[0]);
+    const auto [window, element] = padded_window(last);
+    Operation* source = window != nullptr ? private_source(last, last.operands[0]) : nullptr;
     if (source == nullptr || source->as<Pad>() == nullptr) return;
     const Shape& image = program_.shape(source->operands[0]);
-    fast::Window& window = convolve != nullptr ? convolve->window : pool->window;
-    if (image[0] != window.batches || image[3] != window.channels) return;
-    const bool maximum = pool != nullptr && pool->pooling == fast::Pooling::kMaximum;
-    if (program_.scalar(source->operands[1]) != (maximum ? -fast::kInfinity : 0)) return;
-    if (pool != nullptr && !maximum) {
-      if (is_padded(window.rows) || is_padded(window.columns)) return;
+    const Tensor& given = program_.facts(source->operands[1]).content;
+    if (!given.defined() || given.real(0) != element || image.size() != 4 || image[0] != window->batches ||
+        image[3] != window->channels || program_.shape(source->result) != Shape{image[0], window->rows.input, window->columns.input, image[3]}) {
+      return;
+    }
+    if (auto* pool = last.as<Pool>(); pool != nullptr && pool->pooling != fast::Pooling::kMaximum) {
+      if (is_padded(window->rows) || is_padded(window->columns)) return;
       pool->pooling = fast::Pooling::kMeanWithZeros;
     }
-    window.rows.input = image[1];
-    window.rows.before += source->as<Pad>()->before[1];
-    window.columns.input = image[2];
-    window.columns.before += source->as<Pad>()->before[2];
+    window->rows.input = image[1];
+    window->rows.before += source->as<Pad>()->before[1];
+    window->columns.input = image[2];
+    window->columns.before += source->as<Pad>()->before[2];
     last.operands[0] = source->operands[0];
     absorb(last, *source);
   }
@@ -137,6 +136,17 @@ class Fuser {
 
   static bool is(const Operation* operation, Unary kind) {
     return operation != nullptr && operation->as<Map>() != nullptr && operation->finish.function == kind && !operation->finish.clamps();
+  }
+
+  // The window of an operation on NHWC images, and the element that its own padding stands for.
+  static std::pair<fast::Window*, double> padded_window(Operation& operation) {
+    if (auto* convolve = operation.as<Convolve>(); convolve != nullptr && !convolve->planar) return {&convolve->window, 0};
+    if (auto* pool = operation.as<Pool>(); pool != nullptr && !pool->planar) {
+      return {&pool->window, pool->pooling == fast::Pooling::kMaximum ? -fast::kInfinity : 0};
+    }
+    if (auto* convolve = operation.as<IntegerConvolve>()) return {&convolve->layer.window, convolve->layer.in.zero_point};
+    if (auto* pool = operation.as<IntegerMaxPool>()) return {&pool->window, pool->stored.low};
+    return {nullptr, 0};
   }
 
   static bool is_padded(const fast::WindowAxis& axis) { return axis.before > 0 || (axis.output - 1) * axis.stride + axis.size > axis.input; }

@@ -8,15 +8,6 @@
 namespace circlet::plan {
 namespace {
 
-std::int64_t result_size(const StepBuilder& step) { return element_count(step.operation().type.shape); }
-
-Array broadcast_operand(StepBuilder& step, std::size_t slot) {
-  const Array operand = step.operand(slot);
-  return operand.with(operand.layout.broadcast(step.operation().type.shape));
-}
-
-Address spread_operand(StepBuilder& step, std::size_t slot) { return step.dense(broadcast_operand(step, slot)).start(); }
-
 fast::Element element_of(const StepBuilder& step, std::size_t slot) {
   return *mask_element(step.program().dtype(step.operation().operands[slot]));
 }
@@ -25,7 +16,7 @@ fast::Element element_of(const StepBuilder& step, std::size_t slot) {
 
 void add_launches(const Map&, StepBuilder& step) {
   const Finish finish = step.operation().finish;
-  const std::int64_t count = result_size(step);
+  const std::int64_t count = step.result_size();
   const Address out = step.result().start();
   Address in = step.dense_operand(0);
   if (finish.clamps()) {
@@ -52,28 +43,28 @@ void add_launches(const Combine& combine, StepBuilder& step) {
   step.launch([kernel, left = sides[0].start(), right = sides[1].start(), out = result.start()](const Frame& f) {
     kernel.run(f.at(left), f.at(right), f.at(out), f.parallel);
   });
-  step.describe("binary", static_cast<double>(result_size(step)));
+  step.describe("binary", static_cast<double>(step.result_size()));
 }
 
 void add_launches(const Convert&, StepBuilder& step) {
   step.launch([from = element_of(step, 0), to = *mask_element(step.operation().type.dtype), in = step.dense_operand(0),
-               out = step.result().start(), count = result_size(step)](const Frame& f) {
+               out = step.result().start(), count = step.result_size()](const Frame& f) {
     fast::convert(from, f.at<std::byte>(in), to, f.at<std::byte>(out), count);
   });
   step.describe("cast");
 }
 
 void add_launches(const Compare& compare, StepBuilder& step) {
-  step.launch([compare, element = element_of(step, 0), left = spread_operand(step, 0), right = spread_operand(step, 1),
-               out = step.result().start(), count = result_size(step)](const Frame& f) {
+  step.launch([compare, element = element_of(step, 0), left = step.spread_operand(0), right = step.spread_operand(1),
+               out = step.result().start(), count = step.result_size()](const Frame& f) {
     fast::compare(compare.predicate, element, f.at<std::byte>(left), f.at<std::byte>(right), f.at<bool>(out), count);
   });
   step.describe("compare");
 }
 
 void add_launches(const Select&, StepBuilder& step) {
-  step.launch([element = element_of(step, 1), condition = spread_operand(step, 0), chosen = spread_operand(step, 1),
-               otherwise = spread_operand(step, 2), out = step.result().start(), count = result_size(step)](const Frame& f) {
+  step.launch([element = element_of(step, 1), condition = step.spread_operand(0), chosen = step.spread_operand(1),
+               otherwise = step.spread_operand(2), out = step.result().start(), count = step.result_size()](const Frame& f) {
     fast::select(f.at<bool>(condition), element, f.at<std::byte>(chosen), f.at<std::byte>(otherwise), f.at<std::byte>(out), count);
   });
   step.describe("select");
@@ -83,7 +74,7 @@ void add_launches(const Reduce& reduce, StepBuilder& step) {
   Array operand = step.operand(0);
   const Shape shape = operand.layout.shape;
   const bool flags = step.operation().type.dtype == DType::Bool;
-  const std::int64_t count = element_count(shape) / result_size(step);
+  const std::int64_t count = element_count(shape) / step.result_size();
   const auto& reduced = reduce.reduced;
   const auto first = static_cast<std::size_t>(std::find(reduced.begin(), reduced.end(), true) - reduced.begin());
   const auto end = static_cast<std::size_t>(reduced.rend() - std::find(reduced.rbegin(), reduced.rend(), true));
@@ -96,7 +87,7 @@ void add_launches(const Reduce& reduce, StepBuilder& step) {
     inner = 1;
   }
   step.launch([=, reduction = reduce.reduction, in = step.dense(operand).start(), out = step.result().start(),
-               outer = result_size(step) / inner](const Frame& f) {
+               outer = step.result_size() / inner](const Frame& f) {
     if (flags) return fast::reduce_flags(reduction == fast::Reduction::kMinimum, f.at<bool>(in), outer, count, f.at<bool>(out));
     fast::reduce(reduction, f.at(in), outer, count, inner, f.at(out), f.parallel);
   });
@@ -105,10 +96,10 @@ void add_launches(const Reduce& reduce, StepBuilder& step) {
 
 void add_launches(const Softmax& softmax, StepBuilder& step) {
   const std::int64_t count = step.operation().type.shape.back();
-  step.launch([=, in = step.dense_operand(0), out = step.result().start(), rows = result_size(step) / count](const Frame& f) {
+  step.launch([=, in = step.dense_operand(0), out = step.result().start(), rows = step.result_size() / count](const Frame& f) {
     fast::softmax(f.at(in), softmax.scale, f.at(out), rows, count, f.parallel);
   });
-  step.describe("softmax", 5.0 * static_cast<double>(result_size(step)));
+  step.describe("softmax", 5.0 * static_cast<double>(step.result_size()));
 }
 
 void add_launches(const Normalize& normalize, StepBuilder& step) {
@@ -117,7 +108,7 @@ void add_launches(const Normalize& normalize, StepBuilder& step) {
   for (std::size_t slot = 0; slot < step.operation().operands.size(); ++slot) at[slot] = step.dense_operand(slot);
   const Finish finish = step.operation().finish;
   const std::int64_t width = normalize.parameters;
-  const std::int64_t rest = result_size(step) / width;
+  const std::int64_t rest = step.result_size() / width;
   const bool by_rows = normalize.kind == Kind::kLayer || normalize.kind == Kind::kRootMeanSquare;
   const std::int64_t batches = by_rows ? 1 : step.operation().type.shape[0];
   step.launch([=, out = step.result().start()](const Frame& f) {
@@ -137,7 +128,7 @@ void add_launches(const Normalize& normalize, StepBuilder& step) {
     }
   });
   constexpr const char* kNames[] = {"layer_norm", "rms_norm", "instance_norm", "instance_norm", "batch_norm"};
-  step.describe(kNames[static_cast<int>(normalize.kind)], 7.0 * static_cast<double>(result_size(step)));
+  step.describe(kNames[static_cast<int>(normalize.kind)], 7.0 * static_cast<double>(step.result_size()));
 }
 
 }  // namespace circlet::plan

@@ -29,4 +29,10 @@ void add_launches(const Convolve& convolve, StepBuilder& step);
 void add_launches(const Pool& pool, StepBuilder& step);
 void add_launches(const Bilinear& bilinear, StepBuilder& step);
 
+void add_launches(const IntegerConvolve& convolve, StepBuilder& step);
+void add_launches(const IntegerCombine& combine, StepBuilder& step);
+void add_launches(const IntegerMaxPool& pool, StepBuilder& step);
+void add_launches(const Quantize& quantize, StepBuilder& step);
+void add_launches(const LookUp& look_up, StepBuilder& step);
+
 }  // namespace circlet::plan

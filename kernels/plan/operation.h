@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/fast/image.h"
+#include "kernels/fast/integer_convolution.h"
 #include "kernels/fast/masks.h"
 #include "runtime/ir/graph.h"
 
@@ -99,6 +100,29 @@ struct Compare {
 // condition, chosen, otherwise
 struct Select {};
 
+// x, constant weights. The layer holds all but the weights, which are centred when they are packed.
+struct IntegerConvolve {
+  fast::IntegerLayer layer;
+  std::vector<std::int64_t> weight_zero_points;  // For each output channel.
+  bool depthwise;
+};
+// left, right
+struct IntegerCombine {
+  fast::IntegerBinary binary;
+};
+// x
+struct IntegerMaxPool {
+  fast::Window window;
+  fast::Stored stored;
+};
+// x
+struct Quantize {
+  float scale;
+  fast::Stored stored;
+};
+// x, a constant table with an entry for each of its bit patterns
+struct LookUp {};
+
 // function(clamp(result + addend)) * factor
 struct Finish {
   ValueId addend = kNoValue;
@@ -114,7 +138,7 @@ struct Finish {
 struct Operation {
   using Work = std::variant<Reference, Folded, Absorbed, View, Map, Combine, Gather, Pad, Concatenate, Reduce, Softmax,
                             Normalize, Linear, MatrixProduct, Attention, Convolve, Pool, Bilinear, Convert, Compare,
-                            Select>;
+                            Select, IntegerConvolve, IntegerCombine, IntegerMaxPool, Quantize, LookUp>;
 
   template <typename T>
   T* as() {

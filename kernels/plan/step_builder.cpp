@@ -64,6 +64,11 @@ Array StepBuilder::dense(const Array& array) {
   return copied;
 }
 
+Address StepBuilder::spread_operand(std::size_t slot) {
+  const Array array = operand(slot);
+  return dense(array.with(array.layout.broadcast(operation_.type.shape))).start();
+}
+
 Array StepBuilder::reshaped(const Array& array, const Shape& shape) {
   if (const auto layout = array.layout.reshaped(shape)) return array.with(*layout);
   return reshaped(dense(array), shape);

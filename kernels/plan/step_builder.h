@@ -49,6 +49,7 @@ class StepBuilder {
   Array operand(std::size_t slot) { return read(operation_.operands[slot]); }
   // In the operation's own shape.
   Array result() const;
+  std::int64_t result_size() const { return element_count(operation_.type.shape); }
   Array temporary(const Shape& shape, std::int64_t width);
 
   // The array itself if it is dense, or else a copy.
@@ -56,6 +57,8 @@ class StepBuilder {
   // Nowhere for kNoValue.
   Address dense_start(ValueId id) { return id == kNoValue ? Address() : dense(read(id)).start(); }
   Address dense_operand(std::size_t slot) { return dense_start(operation_.operands[slot]); }
+  // Dense, and broadcast to the result's shape.
+  Address spread_operand(std::size_t slot);
   Array reshaped(const Array& array, const Shape& shape);
 
   void copy(const Array& from, const Array& to);

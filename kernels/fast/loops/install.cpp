@@ -10,6 +10,7 @@ void install(Loops& table) {
   install_product(table);
   install_winograd(table);
   install_windows(table);
+  install_integers(table.integer);
 }
 
 }  // namespace circlet::fast::CIRCLET_ISA

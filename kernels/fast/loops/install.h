@@ -13,5 +13,6 @@ void install_statistics(Loops& table);
 void install_product(Loops& table);
 void install_winograd(Loops& table);
 void install_windows(Loops& table);
+void install_integers(IntegerLoops& table);
 
 }  // namespace circlet::fast::CIRCLET_ISA

@@ -1,4 +1,5 @@
 #include "kernels/fast/loops/install.h"
+#include "kernels/fast/loops/tile.h"
 
 #if defined(CIRCLET_LOOPS_PORTABLE)
 #include <Eigen/Core>
@@ -31,30 +32,7 @@ CIRCLET_INLINE void sum_products(const Tile& tile, Vec (&sums)[kRows][kVectors])
 
 template <int kRows, int kVectors>
 CIRCLET_INLINE void sum_products(const Tile& tile, Vec (&sums)[kRows][kVectors]) {
-  const float* left[kRows];
-  CIRCLET_UNROLL for (int r = 0; r < kRows; ++r) {
-    left[r] = tile.left[r];
-    CIRCLET_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = Vec{};
-  }
-  const float* panel = tile.panel;
-  const char* prefetch = tile.prefetch;
-  const Index prefetch_step = tile.prefetch_step;
-  const Segment* segment = tile.segments;
-  do {
-    Index k = segment->offset;
-    const Index end = k + segment->depth;
-    do {
-      __builtin_prefetch(prefetch, 0, 2);
-      prefetch += prefetch_step;
-      Vec right[kVectors];
-      CIRCLET_UNROLL for (int v = 0; v < kVectors; ++v) right[v] = load(panel + v * kLanes);
-      panel += kVectors * kLanes;
-      CIRCLET_UNROLL for (int r = 0; r < kRows; ++r) {
-        const Vec factor = splat(left[r][k]);
-        CIRCLET_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = multiply_add(factor, right[v], sums[r][v]);
-      }
-    } while (++k != end);
-  } while (++segment != tile.segments + tile.segment_count);
+  sum_tile(tile, sums, [](Vec left, Vec right, Vec sum) CIRCLET_LAMBDA { return multiply_add(left, right, sum); });
 }
 
 #endif

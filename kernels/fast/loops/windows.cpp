@@ -4,17 +4,6 @@
 namespace circlet::fast::CIRCLET_ISA {
 namespace {
 
-// Calls body(tap, offset) for each tap of a window inside the image, with the offset of its pixel.
-template <typename Body>
-CIRCLET_INLINE void for_each_tap(const Window& window, const Taps& rows, const Taps& columns, Body body) {
-  for (Index y = rows.first; y < rows.end; ++y) {
-    const Index line = (rows.origin + y * window.rows.dilation) * window.columns.input + columns.origin;
-    for (Index x = columns.first; x < columns.end; ++x) {
-      body(y * window.columns.size + x, (line + x * window.columns.dilation) * window.channels);
-    }
-  }
-}
-
 struct DepthwiseRow {
   Window window;
   Taps rows;

@@ -108,7 +108,6 @@ struct NegatedTail {
     const Vec slope = polynomial(a, Form::kExponent);
     const Vec rounded = multiply_add(slope, a, splat(kRounder));
     const Vec mantissa = polynomial(multiply_add(slope, a, kRounder - rounded), kMinusHalfExp2);
-    using Words = std::uint32_t __attribute__((vector_size(sizeof(Vec))));
     return reinterpret_cast<Vec>(reinterpret_cast<Words>(mantissa) + (reinterpret_cast<Words>(rounded) << 23));
   }
 };

@@ -32,6 +32,8 @@ namespace circlet::fast::CIRCLET_ISA {
 // Stands where a Part would, for a vector with every lane in use.
 struct Whole {};
 
+// For sums and shifts that may wrap.
+using Words = std::uint32_t __attribute__((vector_size(sizeof(Vec))));
 using UnalignedVec = float __attribute__((vector_size(sizeof(Vec)), aligned(1), may_alias));
 
 CIRCLET_INLINE Vec load(const float* from, Whole = {}) { return *reinterpret_cast<const UnalignedVec*>(from); }

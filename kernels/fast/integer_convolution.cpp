@@ -1,0 +1,242 @@
+#include "kernels/fast/integer_convolution.h"
+
+#include <cstring>
+#include <numeric>
+
+#include "kernels/fast/integer_elementwise.h"
+#include "kernels/fast/split.h"
+
+namespace circlet::fast {
+namespace {
+
+constexpr Index kTileStride = kMostTileVectors * kCacheLine / sizeof(float);
+constexpr Index kBandRows = 256;
+// A word of int16 data times two parts of at most 128 adds at most 2^23.
+constexpr Index kLongestSplitSum = 255;
+
+std::uint8_t flip_of(Stored stored) { return stored.type == IntegerType::kInt8 ? 0x80 : 0; }
+
+// As unsigned bytes.
+void stage(const Loops&, const char* __restrict in, Stored stored, std::uint8_t* __restrict out, Index count) {
+  using Bytes = std::uint8_t __attribute__((vector_size(16), aligned(1), may_alias));
+  const std::uint8_t flip = flip_of(stored);
+  Index i = 0;
+  for (; i + 16 <= count; i += 16) *reinterpret_cast<Bytes*>(out + i) = *reinterpret_cast<const Bytes*>(in + i) ^ flip;
+  for (; i < count; ++i) out[i] = static_cast<std::uint8_t>(in[i] ^ flip);
+}
+
+// As distances from the zero point.
+void stage(const Loops& table, const char* in, Stored stored, std::int16_t* out, Index count) {
+  table.integer.centre(in, stored, out, count);
+}
+
+// Writes the image out with its padding, and with `pixel_size` elements to a pixel.
+template <typename T>
+void stage_image(const Loops& table, const Patches& patches, Index channels, Index pixel_size, const void* in, Stored stored,
+                 T zero, T* staged, Parallel& parallel) {
+  const Index pixel_bytes = channels * width_of(stored.type);
+  for_each_run(parallel, patches.line_count(), patches.line_size(), [&](Index first, Index end) {
+    for (Index i = first; i < end; ++i) {
+      const Patches::Line line = patches.line(i);
+      const Index line_size = (line.before + line.inside + line.after) * pixel_size;
+      const char* from = static_cast<const char*>(in) + line.source * pixel_bytes;
+      T* to = staged + i * line_size;
+      if (channels == pixel_size) {
+        to = std::fill_n(to, line.before * pixel_size, zero);
+        stage(table, from, stored, to, line.inside * channels);
+        std::fill_n(to + line.inside * channels, line.after * pixel_size, zero);
+        continue;
+      }
+      std::fill_n(to, line_size, zero);
+      for (Index x = 0; x < line.inside; ++x) stage(table, from + x * pixel_bytes, stored, to + (line.before + x) * pixel_size, channels);
+    }
+  });
+}
+
+std::vector<Segment> cut(const std::vector<Segment>& segments, Index longest) {
+  std::vector<Segment> pieces;
+  for (const Segment& segment : segments) {
+    for (Index done = 0; done < segment.depth; done += longest) pieces.push_back({segment.offset + done, std::min(longest, segment.depth - done)});
+  }
+  return pieces;
+}
+
+}  // namespace
+
+IntegerConvolution::Method IntegerConvolution::method_for(const IntegerLayer& layer) {
+  if (layer.in.type == IntegerType::kInt16) return Method::kSplit;
+  int outside = 0;
+  for (const std::int16_t weight : layer.weights) outside |= (weight + 128) >> 8;
+  return outside == 0 && loops().integer.multiply_quads[0][0] != nullptr ? Method::kQuads : Method::kPairs;
+}
+
+// Bytes keep their zero point, so the bias takes it away.
+std::vector<std::int64_t> IntegerConvolution::bias_for(const IntegerLayer& layer, Method method) {
+  std::vector<std::int64_t> bias = layer.bias;
+  const Index depth = std::ssize(layer.weights) / std::ssize(bias);
+  auto weights = layer.weights.begin();
+  for (std::size_t o = 0; method == Method::kQuads && o < bias.size(); ++o, weights += depth) {
+    bias[o] -= (layer.in.zero_point + flip_of(layer.in)) * std::accumulate(weights, weights + depth, std::int64_t{0});
+  }
+  return bias;
+}
+
+IntegerConvolution::IntegerConvolution(const IntegerLayer& layer, WeightStore& store, Parallel& parallel)
+    : table_(&loops()),
+      method_(method_for(layer)),
+      in_(layer.in),
+      channels_(layer.window.channels),
+      outputs_(std::ssize(layer.bias)),
+      pixel_words_(divide_up(channels_, terms_per_word())),
+      patches_(layer.window, pixel_words_),
+      segments_(cut(patches_.segments(pixel_words_), method_ == Method::kSplit ? kLongestSplitSum : Index{1} << 40)),
+      layout_(segments_, outputs_),
+      packed_(store.take<float>((method_ == Method::kSplit ? 2 : 1) * layout_.packed_size())),
+      requantizer_(layer.rounding, bias_for(layer, method_), layer.factors, layer.out) {
+  pack(layer, parallel);
+}
+
+void IntegerConvolution::pack(const IntegerLayer& layer, Parallel& parallel) {
+  const Index pixels = std::ssize(layer.weights) / channels_;
+  const Index pixel_size = pixel_words_ * terms_per_word();
+  const auto pack_as = [&]<typename T>(float* packed, T (*part)(int)) {
+    std::vector<T> words(static_cast<std::size_t>(pixels * pixel_size));
+    for (Index i = 0; i < pixels; ++i) {
+      std::transform(&layer.weights[static_cast<std::size_t>(i * channels_)], layer.weights.data() + (i + 1) * channels_,
+                     words.data() + i * pixel_size, part);
+    }
+    layout_.pack({reinterpret_cast<const float*>(words.data()), 1, pixels / outputs_ * pixel_words_}, packed, parallel);
+  };
+  if (method_ == Method::kQuads) return pack_as(packed_.get(), +[](int w) { return static_cast<std::int8_t>(w); });
+  if (method_ == Method::kPairs) return pack_as(packed_.get(), +[](int w) { return static_cast<std::int16_t>(w); });
+  pack_as(packed_.get(), +[](int w) -> std::int16_t { return static_cast<std::int8_t>(w); });
+  pack_as(packed_.get() + layout_.packed_size(), +[](int w) { return static_cast<std::int16_t>((w + 128) >> 8); });
+}
+
+void IntegerConvolution::run(const void* in, void* out, Scratch& scratch, Parallel& parallel) const {
+  float* staged = scratch.take<float>(patches_.padded_size());
+  const Index pixel_size = pixel_words_ * terms_per_word();
+  if (method_ == Method::kQuads) {
+    const auto zero = static_cast<std::uint8_t>(in_.zero_point + flip_of(in_));
+    stage_image(*table_, patches_, channels_, pixel_size, in, in_, zero, reinterpret_cast<std::uint8_t*>(staged), parallel);
+  } else {
+    stage_image(*table_, patches_, channels_, pixel_size, in, in_, std::int16_t{0}, reinterpret_cast<std::int16_t*>(staged), parallel);
+  }
+  const Index rows = patches_.count();
+  const Index bands = divide_up(rows, kBandRows);
+  const Index panels = layout_.panel_count();
+  for_each_run(parallel, bands * panels, rows / bands * layout_.packed_size() / panels / 8 + 1, [&](Index first, Index end) {
+    const float* starts[kBandRows];
+    for (Index task = first; task < end; ++task) {
+      const Index row = share_start(rows, bands, task / panels);
+      const Index count = share_start(rows, bands, task / panels + 1) - row;
+      if (task == first || task % panels == 0) patches_.rows<float>(staged).list(row, count, starts);
+      const Product::Panel panel = layout_.panel(task % panels);
+      run_panel(starts, count, panel, static_cast<char*>(out) + (row * outputs_ + panel.column) * width_of(in_.type));
+    }
+  });
+}
+
+void IntegerConvolution::run_panel(const float* const* starts, Index rows, Product::Panel panel, char* out) const {
+  const Index depth = layout_.depth();
+  const Index tiles = divide_up(rows, table_->tile_rows);
+  const auto& loops = method_ == Method::kQuads ? table_->integer.multiply_quads : table_->integer.multiply_pairs;
+  alignas(kCacheLine) std::int32_t sums[kMostTileRows * kTileStride];
+  Tile tile{};
+  tile.segments = segments_.data();
+  tile.segment_count = std::ssize(segments_);
+  tile.panel = packed_.get() + panel.column * depth;
+  tile.prefetch = reinterpret_cast<const char*>(tile.panel + panel.width * depth);
+  tile.prefetch_step = std::min(kCacheLine, divide_up(4 * panel.width, tiles));
+  tile.out = reinterpret_cast<float*>(sums);
+  tile.out_stride = kTileStride;
+  for (Index t = 0; t < tiles; ++t, tile.prefetch += tile.prefetch_step * depth) {
+    const Index first = share_start(rows, tiles, t);
+    const Index height = share_start(rows, tiles, t + 1) - first;
+    char* to = out + first * outputs_ * width_of(in_.type);
+    tile.left = starts + first;
+    if (method_ == Method::kSplit) {
+      run_split_tile(tile, height, panel, to);
+    } else {
+      loops[height - 1][panel.width / table_->lanes - 1](tile);
+      requantizer_.run(sums, kTileStride, height, panel.column, std::min(panel.width, outputs_ - panel.column), to, outputs_);
+    }
+  }
+}
+
+void IntegerConvolution::run_split_tile(Tile tile, Index rows, Product::Panel panel, char* out) const {
+  alignas(kCacheLine) std::int32_t parts[2][kMostTileRows * kTileStride];
+  std::int64_t totals[kMostTileRows * kTileStride] = {};
+  const float* weights = tile.panel;
+  for (const Segment* end = segments_.data() + segments_.size(); tile.segments != end; tile.segments += tile.segment_count) {
+    Index depth = 0;
+    for (tile.segment_count = 0; tile.segments + tile.segment_count != end; ++tile.segment_count) {
+      if (depth + tile.segments[tile.segment_count].depth > kLongestSplitSum) break;
+      depth += tile.segments[tile.segment_count].depth;
+    }
+    for (const Index part : {0, 1}) {
+      tile.panel = weights + part * layout_.packed_size();
+      tile.out = reinterpret_cast<float*>(parts[part]);
+      table_->integer.multiply_pairs[rows - 1][panel.width / table_->lanes - 1](tile);
+    }
+    for (Index row = 0; row < rows; ++row) {
+      for (Index i = row * kTileStride; i < row * kTileStride + panel.width; ++i) totals[i] += parts[0][i] + std::int64_t{256} * parts[1][i];
+    }
+    weights += depth * panel.width;
+  }
+  requantizer_.run(totals, kTileStride, rows, panel.column, std::min(panel.width, outputs_ - panel.column), out, outputs_);
+}
+
+IntegerDepthwiseConvolution::IntegerDepthwiseConvolution(const IntegerLayer& layer)
+    : table_(&loops()),
+      window_(layer.window),
+      in_(layer.in),
+      pixel_size_(round_up(window_.channels, table_->lanes)),
+      patches_(window_, pixel_size_),
+      requantizer_(layer.rounding, layer.bias, layer.factors, layer.out) {
+  for (const Segment& tap : cut(patches_.segments(pixel_size_), pixel_size_)) taps_.push_back(tap.offset);
+  filter_.resize(taps_.size() * static_cast<std::size_t>(pixel_size_));
+  for (Index i = 0; i < std::ssize(layer.weights); ++i) {
+    filter_.data()[i / window_.channels * pixel_size_ + i % window_.channels] = static_cast<std::uint16_t>(layer.weights.data()[i]);
+  }
+}
+
+void IntegerDepthwiseConvolution::run(const void* in, void* out, Scratch& scratch, Parallel& parallel) const {
+  constexpr Index kPixelsAtOnce = 16;
+  const Index channels = window_.channels;
+  const Index width = window_.columns.output;
+  const Index room = kPixelsAtOnce * pixel_size_;
+  std::int64_t* memory = scratch.take<std::int64_t>(workers_of(parallel) * room + divide_up(patches_.padded_size(), 4));
+  auto* staged = reinterpret_cast<std::int16_t*>(memory + workers_of(parallel) * room);
+  stage_image(*table_, patches_, channels, pixel_size_, in, in_, std::int16_t{0}, staged, parallel);
+
+  const RowStarts<std::int16_t> windows = patches_.rows<std::int16_t>(staged);
+  const auto run_pixels = [&](Index first, Index pixels, std::int64_t* sums) {
+    const std::int16_t* image = nullptr;
+    windows.list(first, 1, &image);
+    char* to = static_cast<char*>(out) + first * channels * width_of(in_.type);
+    if (in_.type != IntegerType::kInt16) {
+      auto* narrow = reinterpret_cast<std::int32_t*>(sums);
+      table_->integer.depthwise_sums(image, windows.stride, pixels, taps_.data(), std::ssize(taps_), filter_.data(), pixel_size_, narrow);
+      return requantizer_.run(narrow, pixel_size_, pixels, 0, channels, to, channels);
+    }
+    std::fill_n(sums, pixels * channels, 0);
+    for (Index pixel = 0; pixel < pixels; ++pixel) {
+      for (Index tap = 0; tap < std::ssize(taps_); ++tap) {
+        const std::int16_t* from = image + pixel * windows.stride + taps_.data()[tap];
+        const std::int32_t* weights = filter_.data() + tap * pixel_size_;
+        for (Index c = 0; c < channels; ++c) sums[pixel * channels + c] += from[c] * static_cast<std::int16_t>(weights[c]);
+      }
+    }
+    requantizer_.run(sums, channels, pixels, 0, channels, to, channels);
+  };
+  const Index lines = patches_.count() / width;
+  const Index tasks = std::min(lines, tasks_for(parallel, 4 * patches_.count() * channels));
+  for_each_task(parallel, tasks, [&](Index task, Index worker) {
+    for (Index line = share_start(lines, tasks, task); line < share_start(lines, tasks, task + 1); ++line) {
+      for (Index x = 0; x < width; x += kPixelsAtOnce) run_pixels(line * width + x, std::min(kPixelsAtOnce, width - x), memory + worker * room);
+    }
+  });
+}
+
+}  // namespace circlet::fast

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+
+#include "kernels/fast/patches.h"
+#include "kernels/fast/requantizer.h"
+
+// Convolutions of quantized NHWC images, which give the same bits as LiteRT's reference kernels. A fully connected
+// layer is one whose window is a single pixel.
+namespace circlet::fast {
+
+struct IntegerLayer {
+  Window window;
+  Stored in, out;                     // Both have 8 bits, or both 16 with an input zero point of 0.
+  std::vector<std::int16_t> weights;  // Less their zero points. OHWI, or for a depthwise layer HWC.
+  std::vector<std::int64_t> bias;     // These two have an entry for each output channel.
+  std::vector<double> factors;
+  Rounding rounding = Rounding::kTwice;  // With 8 bits and kFloat64, sums must fit in 32 bits.
+};
+
+class IntegerConvolution {
+ public:
+  IntegerConvolution(const IntegerLayer& layer, WeightStore& store, Parallel& parallel);
+
+  void run(const void* in, void* out, Scratch& scratch, Parallel& parallel) const;
+
+ private:
+  enum class Method {
+    kQuads,  // Four bytes to a word.
+    kPairs,  // Two int16 to a word.
+    kSplit,  // As pairs, with each weight in two parts, so that 32-bit sums of int16 data do not overflow at once.
+  };
+
+  static Method method_for(const IntegerLayer& layer);
+  static std::vector<std::int64_t> bias_for(const IntegerLayer& layer, Method method);
+  Index terms_per_word() const { return method_ == Method::kQuads ? 4 : 2; }
+  void pack(const IntegerLayer& layer, Parallel& parallel);
+  void run_panel(const float* const* starts, Index rows, Product::Panel panel, char* out) const;
+  void run_split_tile(Tile tile, Index rows, Product::Panel panel, char* out) const;
+
+  const Loops* table_;
+  Method method_;
+  Stored in_;
+  Index channels_, outputs_, pixel_words_;
+  Patches patches_;                // In words.
+  std::vector<Segment> segments_;  // For kSplit, none is longer than a 32-bit sum allows.
+  Product layout_;
+  std::shared_ptr<float> packed_;
+  Requantizer requantizer_;
+};
+
+// With one output channel for each input channel.
+class IntegerDepthwiseConvolution {
+ public:
+  explicit IntegerDepthwiseConvolution(const IntegerLayer& layer);
+
+  void run(const void* in, void* out, Scratch& scratch, Parallel& parallel) const;
+
+ private:
+  const Loops* table_;
+  Window window_;
+  Stored in_;
+  Index pixel_size_;
+  Patches patches_;
+  std::vector<Index> taps_;
+  std::vector<std::int32_t> filter_;
+  Requantizer requantizer_;
+};
+
+}  // namespace circlet::fast

@@ -1,0 +1,68 @@
+#include "kernels/fast/integer_elementwise.h"
+
+#include <cmath>
+
+#include "kernels/fast/loops.h"
+#include "kernels/fast/split.h"
+
+namespace circlet::fast {
+namespace {
+
+const void* after(const void* start, Index bytes) { return static_cast<const char*>(start) + bytes; }
+void* after(void* start, Index bytes) { return static_cast<char*>(start) + bytes; }
+
+template <typename Key, typename Entry>
+void look_up_as(const void* in, const void* table, void* out, Index first, Index end) {
+  const auto* keys = static_cast<const Key*>(in);
+#pragma GCC unroll 8
+  for (Index i = first; i < end; ++i) static_cast<Entry*>(out)[i] = static_cast<const Entry*>(table)[keys[i]];
+}
+
+template <typename Key>
+auto look_up_for(Index entry_width) {
+  return entry_width == 1 ? look_up_as<Key, std::uint8_t> : entry_width == 2 ? look_up_as<Key, std::uint16_t> : look_up_as<Key, std::uint32_t>;
+}
+
+}  // namespace
+
+FixedPoint to_fixed_point(double factor) {
+  int exponent = 0;
+  double mantissa = std::round(std::ldexp(std::frexp(factor, &exponent), 31));
+  if (mantissa == 0x1p31) mantissa = 0x1p30, ++exponent;
+  if (exponent < -31) return {};
+  return {static_cast<std::int32_t>(mantissa), std::max(exponent, 0), std::max(-exponent, 0)};
+}
+
+void combine_integers(const IntegerBinary& binary, const void* left, const void* right, void* out, Index count,
+                      Parallel& parallel) {
+  for_each_run(parallel, count, 2, [&](Index first, Index end) {
+    const Index skipped = first * width_of(binary.out.type);
+    loops().integer.combine(binary, after(left, skipped), after(right, skipped), after(out, skipped), end - first);
+  });
+}
+
+void quantize(const float* in, float scale, Stored stored, void* out, Index count, Parallel& parallel) {
+  for_each_run(parallel, count, 1, [&](Index first, Index end) {
+    loops().integer.quantize(in + first, scale, stored, after(out, first * width_of(stored.type)), end - first);
+  });
+}
+
+void look_up(const void* in, Index in_width, const void* table, Index entry_width, void* out, Index count,
+             Parallel& parallel) {
+  const auto loop = in_width == 1 ? look_up_for<std::uint8_t>(entry_width) : look_up_for<std::uint16_t>(entry_width);
+  for_each_run(parallel, count, 2, [&](Index first, Index end) { loop(in, table, out, first, end); });
+}
+
+void max_pool_integers(const Window& window, const void* in, Stored stored, void* out, Parallel& parallel) {
+  const Index pixel = window.channels * width_of(stored.type);
+  const Index image_bytes = window.rows.input * window.columns.input * pixel;
+  const Index line_bytes = window.columns.output * pixel;
+  for_each_run(parallel, window.batches * window.rows.output, line_bytes * window.rows.size, [&](Index first, Index end) {
+    for (Index line = first; line < end; ++line) {
+      loops().integer.max_pool_row(window, line % window.rows.output, after(in, line / window.rows.output * image_bytes),
+                                   stored, after(out, line * line_bytes));
+    }
+  });
+}
+
+}  // namespace circlet::fast

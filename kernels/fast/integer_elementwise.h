@@ -1,0 +1,27 @@
+#pragma once
+
+#include "kernels/fast/types.h"
+#include "runtime/core/parallel.h"
+
+// Kernels on quantized tensors give the same bits as LiteRT's reference kernels. Zero points lie within their type.
+namespace circlet::fast {
+
+constexpr Index width_of(IntegerType type) { return type == IntegerType::kInt16 ? 2 : 1; }
+
+// For a positive factor below 2^30.
+FixedPoint to_fixed_point(double factor);
+
+void combine_integers(const IntegerBinary& binary, const void* left, const void* right, void* out, Index count,
+                      Parallel& parallel);
+
+// round(x / scale) in float32, with ties away from zero. NaN becomes the zero point.
+void quantize(const float* in, float scale, Stored stored, void* out, Index count, Parallel& parallel);
+
+// out[i] = table[in[i]], reading `in` as unsigned numbers of 1 or 2 bytes. Entries have 1, 2 or 4 bytes.
+void look_up(const void* in, Index in_width, const void* table, Index entry_width, void* out, Index count,
+             Parallel& parallel);
+
+// On NHWC images, whose result has the same scale. Padding counts as `stored.low`.
+void max_pool_integers(const Window& window, const void* in, Stored stored, void* out, Parallel& parallel);
+
+}  // namespace circlet::fast

@@ -1,0 +1,172 @@
+// Circle's operators on quantized tensors. Each factor is derived in the precision that LiteRT's kernels use for it.
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "kernels/fast/integer_elementwise.h"
+#include "kernels/plan/circle_node.h"
+#include "runtime/ir/quantization.h"
+
+namespace circlet::plan {
+namespace {
+
+const Value& quantized_value(const CircleNode& n, ValueId id) {
+  expect(id != kNoValue);
+  const Value& value = n.t.program().graph().value(id);
+  const DType dtype = value.type.dtype;
+  expect(is_quantized(value) && value.quantization->zero_points.size() == value.quantization->scales.size());
+  expect(byte_width(dtype) == 1 || dtype == DType::Int16);
+  for (const float scale : value.quantization->scales) expect(scale > 0 && std::isfinite(scale));
+  for (const std::int64_t zero : value.quantization->zero_points) expect(zero >= lowest_integer(dtype) && zero <= highest_integer(dtype));
+  return value;
+}
+
+// A tensor of 8 or 16 bits with one scale.
+struct Grid {
+  Grid(const CircleNode& n, ValueId id) {
+    const Value& value = quantized_value(n, id);
+    dtype = value.type.dtype;
+    expect(value.quantization->scales.size() == 1 && (dtype == DType::UInt8 || dtype == DType::Int8 || dtype == DType::Int16));
+    scale = value.quantization->scales[0];
+    stored = {dtype == DType::UInt8 ? fast::IntegerType::kUInt8 : dtype == DType::Int8 ? fast::IntegerType::kInt8 : fast::IntegerType::kInt16,
+              static_cast<std::int32_t>(value.quantization->zero_points[0]), static_cast<std::int32_t>(lowest_integer(dtype)),
+              static_cast<std::int32_t>(highest_integer(dtype))};
+  }
+
+  DType dtype;
+  float scale;
+  fast::Stored stored;
+};
+
+// The result's grid, narrowed to the fused activation.
+Grid result_grid(const CircleNode& n) {
+  Grid grid(n, n.node.outputs[0]);
+  const fast::Stored whole = grid.stored;
+  const auto nearest = [&](float real) {
+    return static_cast<std::int32_t>(std::clamp<double>(double{std::round(real / grid.scale)} + whole.zero_point, whole.low, whole.high));
+  };
+  grid.stored.low = nearest(n.activation().low);
+  grid.stored.high = nearest(n.activation().high);
+  return grid;
+}
+
+double usable(double factor, double limit = 0x1p29) {
+  expect(factor > 0 && factor < limit);
+  return factor;
+}
+
+std::vector<std::int64_t> bias_of(const CircleNode& n, std::int64_t outputs, std::int64_t limit) {
+  if (n[2] == kNoValue) return std::vector<std::int64_t>(static_cast<std::size_t>(outputs));
+  expect(is_integer(n.t.content(n[2]).dtype()));
+  std::vector<std::int64_t> bias = n.integers(2);
+  for (const std::int64_t entry : bias) expect(entry > -limit && entry < limit);
+  return bias;
+}
+
+Operation product(const CircleNode& n) {
+  const bool connected = n.node.op == "FULLY_CONNECTED";
+  const bool depthwise = n.node.op == "DEPTHWISE_CONV_2D";
+  Operation operation = connected ? n.t.shape_linear(n[0], n[1], n[2])
+                                  : n.t.shape_convolution(n[0], n[1], n[2], n.sliding("h"), n.sliding("w"), false, depthwise);
+  const std::int64_t outputs = operation.type.shape.back();
+  const std::int64_t depth = n.t.content(n[1]).size() / outputs;
+  fast::Window window;
+  if (connected) {
+    window.columns.input = window.columns.output = operation.type.shape[0];
+    window.channels = depth;
+    expect(n.name("weights_format", "DEFAULT") == "DEFAULT" && element_count(n.t.ruled_shape(0)) == element_count(operation.type.shape));
+    operation.type.shape = n.t.ruled_shape(0);
+  } else {
+    window = operation.as<Convolve>()->window;
+    expect(depthwise ? outputs == window.channels : operation.as<Convolve>()->groups == 1);
+  }
+
+  const Grid in(n, n[0]);
+  const Grid out = result_grid(n);
+  const bool wide = in.dtype == DType::Int16;
+  const Value& weights = quantized_value(n, n[1]);
+  const Quantization& scales = *weights.quantization;
+  expect(byte_width(in.dtype) == byte_width(out.dtype) && (!wide || in.stored.zero_point == 0));
+  expect(scales.scales.size() == 1 || std::ssize(scales.scales) == outputs);
+  // Sums stay exact in float64, and those of an 8-bit FULLY_CONNECTED within 32 bits.
+  const bool narrow_sums = connected && !wide;
+  expect(narrow_sums ? depth <= 16384 && byte_width(weights.type.dtype) == 1 : depth <= (1 << 20));
+
+  IntegerConvolve work{.layer = {window, in.stored, out.stored}, .depthwise = depthwise};
+  work.layer.bias = bias_of(n, outputs, std::int64_t{1} << (narrow_sums ? 30 : 50));
+  work.layer.rounding = connected ? fast::Rounding::kFloat64 : wide ? fast::Rounding::kOnce : fast::Rounding::kTwice;
+  const bool in_float32 = !connected && in.dtype == DType::UInt8 && scales.scales.size() == 1;
+  for (std::size_t o = 0; o < work.layer.bias.size(); ++o) {
+    const float scale = scales.scales[o % scales.scales.size()];
+    const double both = in_float32 ? double{in.scale * scale} : double{in.scale} * scale;
+    work.layer.factors.push_back(usable(both / out.scale, wide ? 0x1p13 : 0x1p29));
+    work.weight_zero_points.push_back(scales.zero_points[o % scales.scales.size()]);
+    expect(weights.type.dtype != DType::Int16 || work.weight_zero_points.back() == 0);
+  }
+  return {std::move(work), {n[0], n[1]}, {out.dtype, operation.type.shape}};
+}
+
+Operation arithmetic(const CircleNode& n, fast::Binary operation) {
+  const Grid left(n, n[0]);
+  const Grid right(n, n[1]);
+  const Grid out = result_grid(n);
+  expect(left.dtype == out.dtype && right.dtype == out.dtype);
+  fast::IntegerBinary binary{operation, left.stored, right.stored, out.stored};
+  if (operation == fast::Binary::kMultiply) {
+    binary.out_factor = fast::to_fixed_point(usable(left.scale * right.scale / out.scale));
+  } else {
+    const double common = 2 * double{std::max(left.scale, right.scale)};
+    binary.headroom = out.dtype == DType::Int16 ? 15 : 20;
+    binary.left_factor = fast::to_fixed_point(usable(left.scale / common));
+    binary.right_factor = fast::to_fixed_point(usable(right.scale / common));
+    binary.out_factor = fast::to_fixed_point(usable(std::ldexp(common, -binary.headroom) / out.scale));
+  }
+  return {IntegerCombine{binary}, {n[0], n[1]}, {out.dtype, broadcast_shape(n.t.shape(n[0]), n.t.shape(n[1]))}};
+}
+
+Operation max_pool(const CircleNode& n) {
+  const Grid in(n, n[0]);
+  const Grid out = result_grid(n);
+  expect(in.dtype == out.dtype && in.scale == out.scale && in.stored.zero_point == out.stored.zero_point && n.name("fused_activation_function", "NONE") == "NONE");
+  Operation operation = n.t.pool(fast::Pooling::kMaximum, n[0], n.sliding("h", n.integer("filter_height")), n.sliding("w", n.integer("filter_width")), false);
+  operation.work = IntegerMaxPool{operation.as<Pool>()->window, out.stored};
+  return operation;
+}
+
+// A function of one element, as what its reference gives for every value of the operand.
+Operation tabulated(const CircleNode& n) {
+  const Grid in(n, n[0]);
+  const std::int64_t entries = std::int64_t{in.stored.high} - in.stored.low + 1;
+  const auto& result = n.result().quantization;
+  expect(n.node.inputs.size() == 1 && (!result || result->scales.size() <= 1));
+  expect(in.dtype != DType::Int16 || element_count(n.t.shape(n[0])) >= entries / 16);
+  Tensor keys = Tensor::uninitialized(in.dtype, {entries});
+  for (std::int64_t bits = 0; bits < entries; ++bits) keys.set_integer(bits, wrap_to(in.dtype, bits));
+  Call call(n.t.program().graph(), n.node, {keys});
+  const Tensor table = n.t.program().kernels->at(n.node.op).run(call).at(0).narrowed();
+  expect(table.size() == entries && byte_width(table.dtype()) <= 4);
+  return {LookUp{}, {n[0], n.t.constant(table)}, {table.dtype(), n.t.shape(n[0])}};
+}
+
+}  // namespace
+
+Operation from_quantized(const CircleNode& n) {
+  static const std::set<std::string, std::less<>> functions{
+      "ABS", "COS", "DEQUANTIZE", "ELU", "EXP", "GELU", "HARD_SWISH", "LEAKY_RELU", "LOG", "LOGISTIC", "NEG", "QUANTIZE",
+      "RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1", "RSQRT", "SIN", "SQRT", "SQUARE", "TANH"};
+  const std::string& op = n.node.op;
+  if (op == "CONV_2D" || op == "DEPTHWISE_CONV_2D" || op == "FULLY_CONNECTED") return product(n);
+  if (op == "ADD") return arithmetic(n, fast::Binary::kAdd);
+  if (op == "SUB") return arithmetic(n, fast::Binary::kSubtract);
+  if (op == "MUL") return arithmetic(n, fast::Binary::kMultiply);
+  if (op == "MAX_POOL_2D") return max_pool(n);
+  if (op == "QUANTIZE" && n.t.type(n[0]).dtype == DType::Float32) {
+    const Grid out = result_grid(n);
+    return {Quantize{out.scale, out.stored}, {n[0]}, {out.dtype, n.t.shape(n[0])}};
+  }
+  expect(functions.contains(op));
+  return tabulated(n);
+}
+
+}  // namespace circlet::plan

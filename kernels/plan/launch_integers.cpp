@@ -1,0 +1,79 @@
+#include "kernels/fast/integer_elementwise.h"
+#include "kernels/plan/launches.h"
+
+namespace circlet::plan {
+namespace {
+
+std::vector<std::int16_t> centred_weights(const IntegerConvolve& convolve, const Tensor& given) {
+  const std::size_t outputs = convolve.weight_zero_points.size();
+  std::vector<std::int16_t> centred(static_cast<std::size_t>(given.size()));
+  const std::size_t run = convolve.depthwise ? 1 : centred.size() / outputs;
+  const auto centre = [&](auto values) {
+    for (std::size_t first = 0; first < centred.size(); first += run) {
+      const std::int64_t zero = convolve.weight_zero_points[first / run % outputs];
+      for (std::size_t i = first; i < first + run; ++i) centred[i] = static_cast<std::int16_t>(values[i] - zero);
+    }
+  };
+  if (given.dtype() == DType::Int16) {
+    centre(given.values<std::int16_t>());
+  } else if (lowest_integer(given.dtype()) < 0) {
+    centre(given.values<std::int8_t>());
+  } else {
+    centre(given.values<std::uint8_t>());
+  }
+  return centred;
+}
+
+}  // namespace
+
+void add_launches(const IntegerConvolve& convolve, StepBuilder& step) {
+  fast::IntegerLayer layer = convolve.layer;
+  layer.weights = centred_weights(convolve, step.program().facts(step.operation().operands[1]).content);
+  const auto launch = [&](auto kernel) {
+    step.launch([kernel = std::move(kernel), in = step.dense_operand(0), out = step.result().start()](const Frame& f) {
+      kernel.run(f.at<std::byte>(in), f.at<std::byte>(out), f.scratch, f.parallel);
+    });
+  };
+  if (convolve.depthwise) {
+    launch(fast::IntegerDepthwiseConvolution(layer));
+  } else {
+    launch(fast::IntegerConvolution(layer, step.weights(), step.parallel()));
+  }
+  const std::size_t depth = layer.weights.size() / layer.bias.size();
+  step.describe(convolve.depthwise ? "integer_depthwise_convolution" : "integer_gemm",
+                2.0 * static_cast<double>(step.result_size()) * static_cast<double>(depth));
+}
+
+void add_launches(const IntegerCombine& combine, StepBuilder& step) {
+  step.launch([combine, left = step.spread_operand(0), right = step.spread_operand(1), out = step.result().start(),
+               count = step.result_size()](const Frame& f) {
+    fast::combine_integers(combine.binary, f.at<std::byte>(left), f.at<std::byte>(right), f.at<std::byte>(out), count, f.parallel);
+  });
+  step.describe("integer_binary", static_cast<double>(step.result_size()));
+}
+
+void add_launches(const IntegerMaxPool& pool, StepBuilder& step) {
+  step.launch([pool, in = step.dense_operand(0), out = step.result().start()](const Frame& f) {
+    fast::max_pool_integers(pool.window, f.at<std::byte>(in), pool.stored, f.at<std::byte>(out), f.parallel);
+  });
+  step.describe("integer_pool");
+}
+
+void add_launches(const Quantize& quantize, StepBuilder& step) {
+  step.launch([quantize, in = step.dense_operand(0), out = step.result().start(), count = step.result_size()](const Frame& f) {
+    fast::quantize(f.at(in), quantize.scale, quantize.stored, f.at<std::byte>(out), count, f.parallel);
+  });
+  step.describe("quantize");
+}
+
+void add_launches(const LookUp&, StepBuilder& step) {
+  const Array keys = step.dense(step.operand(0));
+  const Array result = step.result();
+  step.launch([in = keys.start(), key_width = keys.width, table = step.dense_operand(1), entry_width = result.width,
+               out = result.start(), count = step.result_size()](const Frame& f) {
+    fast::look_up(f.at<std::byte>(in), key_width, f.at<std::byte>(table), entry_width, f.at<std::byte>(out), count, f.parallel);
+  });
+  step.describe("look_up");
+}
+
+}  // namespace circlet::plan
