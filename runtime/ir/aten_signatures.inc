@@ -297,6 +297,13 @@
 "aten.var_mean.default(Tensor self, bool unbiased=True)",
 "aten.var_mean.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False)",
 "aten.var_mean.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False)",
+"aten.bincount.default(Tensor self, Tensor? weights=None, int minlength=0)",
+"aten.histc.default(Tensor self, int bins=100, Scalar min=0, Scalar max=0)",
+"aten.linalg_matrix_norm.default(Tensor self, Scalar ord, int[] dim=[-2, -1], bool keepdim=False, *, ScalarType? dtype=None)",
+"aten.linalg_matrix_norm.str_ord(Tensor self, str ord='fro', int[] dim=[-2, -1], bool keepdim=False, *, ScalarType? dtype=None)",
+"aten.msort.default(Tensor self)",
+"aten.renorm.default(Tensor self, Scalar p, int dim, Scalar maxnorm)",
+"aten.sum_to_size.default(Tensor self, int[] size)",
 
 // Views
 "aten._unsafe_view.default(Tensor(a) self, int[] size)",
@@ -378,6 +385,7 @@
 "aten.feature_alpha_dropout_.default(Tensor(a!) self, float p, bool train)",
 "aten.feature_dropout.default(Tensor(a) input, float p, bool train)",
 "aten.feature_dropout_.default(Tensor(a!) self, float p, bool train)",
+"aten.linalg_diagonal.default(Tensor(a) A, *, int offset=0, int dim1=-2, int dim2=-1)",
 
 // Copies
 "aten._to_copy.default(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool non_blocking=False, MemoryFormat? memory_format=None)",
@@ -447,6 +455,9 @@
 "aten.view_copy.default(Tensor self, int[] size)",
 "aten.view_copy.dtype(Tensor self, ScalarType dtype)",
 "aten.vstack.default(Tensor[] tensors)",
+"aten.block_diag.default(Tensor[] tensors)",
+"aten.cartesian_prod.default(Tensor[] tensors)",
+"aten.diagflat.default(Tensor self, int offset=0)",
 
 // Indexing
 "aten._embedding_bag.default(Tensor weight, Tensor indices, Tensor offsets, bool scale_grad_by_freq=False, int mode=0, bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int padding_idx=-1)",
@@ -478,6 +489,8 @@
 "aten.scatter_reduce.two(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True)",
 "aten.take.default(Tensor self, Tensor index)",
 "aten.take_along_dim.default(Tensor self, Tensor indices, int? dim=None)",
+"aten.index_reduce.default(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True)",
+"aten.nonzero_static.default(Tensor self, *, int size, int fill_value=-1)",
 
 // New tensors
 "aten.arange.default(Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None)",
@@ -553,6 +566,9 @@
 "aten._scaled_dot_product_flash_attention_for_cpu.default(Tensor query, Tensor key, Tensor value, float dropout_p=0., bool is_causal=False, *, Tensor? attn_mask=None, float? scale=None)",
 "aten.tensordot.default(Tensor self, Tensor other, int[] dims_self, int[] dims_other)",
 "aten.vdot.default(Tensor self, Tensor other)",
+"aten.dist.default(Tensor self, Tensor other, Scalar p=2)",
+"aten.linalg_multi_dot.default(Tensor[] tensors)",
+"transformers.grouped_mm_fallback.default(Tensor input, Tensor weight, Tensor offs)",
 
 // Convolution, pooling and resampling
 "aten._adaptive_avg_pool2d.default(Tensor self, int[2] output_size)",
@@ -631,6 +647,7 @@
 "aten.native_group_norm.default(Tensor input, Tensor? weight, Tensor? bias, int N, int C, int HxW, int group, float eps)",
 "aten.native_layer_norm.default(Tensor input, int[] normalized_shape, Tensor? weight, Tensor? bias, float eps)",
 "aten.rms_norm.default(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None)",
+"aten._weight_norm_interface.default(Tensor v, Tensor g, int dim=0)",
 
 // Recurrent layers
 "aten.gru.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first)",

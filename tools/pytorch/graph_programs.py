@@ -133,6 +133,7 @@ def programs() -> Iterator[Program]:
         dynamic_shapes=(({1: Dim.DYNAMIC},),),
         run_inputs=(randn(2, 5, 4),),
     )
+    yield program("unused_randomness", lambda x: [torch.rand([]) < 0.1, x * 2][1], x)
     half = Dim("half", min=3, max=10)
     yield Program(
         "derived_sizes",

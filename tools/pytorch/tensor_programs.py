@@ -96,4 +96,10 @@ def programs() -> Iterator[Program]:
         F.kl_div(m, n, reduction="none"), F.nll_loss(m, r, n[0], ignore_index=0), F.cross_entropy(m, n),
         F.cross_entropy(m, r, n[0], label_smoothing=0.1),
     ), m, torch.rand(3, 4), rows)
+    yield program("rare_composites", lambda x, m, v, r: (
+        x.sum_to_size(3, 1), x.renorm(2, 1, 1.5), x.histc(4, -1, 2), r.bincount(), x.msort(), x.dist(m, 3),
+        torch.linalg.matrix_norm(x), torch.block_diag(m, v), torch.cartesian_prod(v, m[0, :2]), v.diagflat(-1),
+        m.index_reduce(0, r, m * 2, "amax", include_self=False), (m > 0).nonzero_static(size=9),
+        torch.linalg.multi_dot([m, m.t(), m]),
+    ), x, m, v, rows)
 # fmt: on

@@ -56,6 +56,10 @@ void add_distances(Registry& registry) {
   registry.add("pairwise_distance", Numerics::Sums, [](const Arguments& args) {
     return length_of(args, add(subtract(args.self(), args.tensor("x2")), args.term("eps")));
   });
+  registry.add("dist", Numerics::Sums, [](const Arguments& args) {
+    const Tensor differences = subtract(args.term(0), args.term(1));
+    return length_of(args, reshaped(differences, {differences.size()}));
+  });
   registry.add("cosine_similarity", Numerics::Sums, cosine_similarity);
 }
 

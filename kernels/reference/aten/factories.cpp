@@ -21,8 +21,14 @@ Tensor generated(DType dtype, std::int64_t count, const std::function<double(std
 }
 
 Tensor arange(const Arguments& args) {
-  const Term start = args.has("start") ? args.term("start") : Term::integer(0), end = args.term("end");
-  const Term step = args.has("step") ? args.term("step") : Term::integer(1);
+  // Asked for int64, PyTorch truncates the bounds before it counts the steps.
+  const bool truncates = args.dtype_or(DType::Float32) == DType::Int64;
+  const auto bound = [&](std::string_view name, std::int64_t absent) {
+    return !args.has(name) ? Term::integer(absent)
+           : truncates     ? Term::integer(args.scalar(name).as_integer())
+                           : args.term(name);
+  };
+  const Term start = bound("start", 0), end = bound("end", 0), step = bound("step", 1);
   const bool real_bounds = is_floating(result_type({start, end, step}));
   const DType dtype = args.dtype_or(real_bounds ? DType::Float32 : DType::Int64);
   const double first = start.tensor.real(0), stride = step.tensor.real(0);

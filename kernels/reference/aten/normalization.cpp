@@ -154,13 +154,13 @@ Tensors batch_norm(const Arguments& args) {
   return with_statistics(args, results);
 }
 
-Tensor weight_norm(const Arguments& args) {
+Tensors weight_norm(const Arguments& args) {
   const Tensor v = args.tensor("v");
   Axes axes = axis_range(0, v.rank());
   if (args.integer("dim") != -1) std::erase(axes, args.axis("dim", v.rank()));
   const Tensor norms = vector_norm(v, axes, 2, true);
   args.note_terms(v.size() / std::max<std::int64_t>(norms.size(), 1));
-  return multiply(v, divide(args.tensor("g"), norms));
+  return {multiply(v, divide(args.tensor("g"), norms)), norms};
 }
 
 }  // namespace
@@ -185,7 +185,7 @@ void add_normalization(Registry& registry) {
     return args.flag("use_input_stats") ? instance_norm(args, args.self())
                                         : by_running_statistics(args, args.self())[0];
   });
-  registry.add("_weight_norm", kSums, weight_norm);
+  registry.add("_weight_norm _weight_norm_interface", kSums, weight_norm);
 }
 
 }  // namespace circlet::aten

@@ -160,6 +160,10 @@ void add_ordering(Registry& registry) {
   registry.add("sort", Numerics::Steps, [](const Arguments& args) { return sorted(args, args.flag("descending")); });
   registry.add("argsort", Numerics::Steps,
                [](const Arguments& args) { return sorted(args, args.flag("descending"))[1]; });
+  registry.add("msort", Numerics::Exact, [](const Arguments& args) {
+    const Lanes lanes(args.self(), {0});
+    return lanes.restored(picked(lanes, sorted_indices(lanes, false), args.self().dtype()));
+  });
   registry.add("topk", Numerics::Steps,
                [](const Arguments& args) { return sorted(args, args.flag("largest"), args.integer("k")); });
   registry.add("kthvalue", Numerics::Steps, [](const Arguments& args) { return ranked(args, args.integer("k") - 1); });

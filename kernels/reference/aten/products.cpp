@@ -127,6 +127,34 @@ Tensor cross(const Arguments& args) {
                   multiply(taken_along(a, axis, previous), taken_along(b, axis, next)));
 }
 
+Tensor multi_dot(const Arguments& args) {
+  Tensor result;
+  for (const Tensor& factor : args.tensors("tensors")) {
+    require_rank(factor, 1, 2, "tensors");
+    if (result.defined()) args.note_terms(std::max(args.call().terms(), factor.shape()[0]));
+    result = result.defined() ? matmul(result, factor, args.parallel()) : factor;
+  }
+  return result;
+}
+
+// Hugging Face's mixtures of experts: the rows up to each offset are multiplied by that expert's matrix.
+Tensor grouped_product(const Arguments& args) {
+  const Tensor rows = args.self(), weights = args.tensor("weight");
+  require_rank(rows, 2, 2, "input");
+  require_rank(weights, 3, 3, "weight");
+  const Tensor result = Tensor::wide(rows.dtype(), {rows.shape()[0], weights.shape()[2]});
+  std::int64_t start = 0, expert = 0;
+  for (const std::int64_t end : args.tensor("offs").to_integers()) {
+    if (end < start || end > rows.shape()[0])
+      fail(ErrorKind::Undefined, "offs[{}] is {}, which is out of range", expert, end);
+    narrowed(result, 0, start, end - start)
+        .assign(matmul(narrowed(rows, 0, start, end - start), selected(weights, 0, expert++), args.parallel()));
+    start = end;
+  }
+  args.note_terms(rows.shape()[1]);
+  return result;
+}
+
 }  // namespace
 
 Tensor multipliable(const Tensor& tensor) {
@@ -190,6 +218,8 @@ void add_products(Registry& registry) {
     args.note_terms(products.shape()[axis]);
     return summed(products, {axis});
   });
+  registry.add("linalg_multi_dot", kSums, multi_dot);
+  registry.add("transformers.grouped_mm_fallback", kSums, grouped_product);
   registry.add("bilinear", kSums, bilinear);
   registry.add("kron", Numerics::Rounds, kron);
   registry.add("cross linalg_cross", kSums, cross);

@@ -175,6 +175,22 @@ Tensors meshgrid(const Arguments& args) {
   return broadcast_together(parts);
 }
 
+Tensor cartesian_prod(const Arguments& args) {
+  const Tensors columns = each(meshgrid(args), [](const Tensor& grid) { return along_axis(grid, 0, 2); });
+  return columns.size() == 1 ? selected(columns[0], 1, 0) : concatenated(columns, 1);
+}
+
+Tensor block_diag(const Arguments& args) {
+  const Tensors blocks = each(operands(args), [](const Tensor& block) { return with_rank(block, 2); });
+  std::int64_t before = 0, after = 0;
+  for (const Tensor& block : blocks) after = plus(after, block.shape().back());
+  const auto widen = [&](const Tensor& block) {
+    after -= block.shape().back();
+    return padded(block, {std::exchange(before, before + block.shape().back())}, {after}, Scalar::integer(0));
+  };
+  return concatenated(each(blocks, widen), 0);
+}
+
 // Keeps the first elements in memory order; PyTorch leaves any new ones unset.
 Tensor resize(const Arguments& args) {
   const Shape shape = args.integers("size");
@@ -223,6 +239,11 @@ void add_rearrangements(Registry& registry) {
   });
   registry.add("broadcast_tensors", kMoves, [](const Arguments& args) { return broadcast_together(operands(args)); });
   registry.add("meshgrid", kMoves, meshgrid);
+  registry.add("cartesian_prod", kMoves, cartesian_prod);
+  registry.add("block_diag", kMoves, block_diag);
+  registry.add("diagflat", kMoves, [](const Arguments& args) {
+    return diag_embed(reshaped(args.self(), {args.self().size()}), args.integer("offset"), 0, 1);
+  });
   registry.add("resize", kMoves, resize);
   registry.add("copy", Numerics::Steps, [](const Arguments& args) {
     return expanded(converted(args.tensor("src"), args.self().dtype()), args.self().shape());

@@ -82,7 +82,7 @@ Tensor extreme(const Tensor& x, std::size_t axis, bool largest) {
 Tensor linalg_norm(const Arguments& args) {
   const Tensor x = floating(args);
   const Axes axes = reduced_axes(args, x.rank());
-  const bool named = args.is_overload(".ord_str");
+  const bool named = args.has("ord") && args.attribute("ord").is<std::string>();
   if (!named && (!args.has("ord") || axes.size() != 2)) return norm(args);
   const Lanes lanes = reduced_lanes(args, x);
   if (named && args.text("ord") == "fro") return vector_norm(x, axes, 2, args.flag("keepdim"));
@@ -109,6 +109,67 @@ Tensor any_or_all(const Arguments& args, bool all) {
   });
 }
 
+Tensor sum_to_size(const Arguments& args) {
+  const Tensor x = accumulated(args);
+  const Shape size = args.integers("size");
+  require(size.size() <= x.rank(), "{} cannot be summed to {}", shape_text(x.shape()), shape_text(size));
+  const Shape aligned = joined(Shape(x.rank() - size.size(), 1), size);
+  Axes axes = axis_range(0, x.rank());
+  std::erase_if(axes, [&](std::size_t axis) { return aligned[axis] != 1; });
+  args.note_terms(x.size() / std::max<std::int64_t>(element_count(size), 1));
+  return reshaped(summed(x, axes), size);
+}
+
+// Scales down each slice along `dim` whose norm is too large.
+Tensor renorm(const Arguments& args) {
+  const Tensor x = floating(args);
+  Axes axes = axis_range(0, x.rank());
+  std::erase(axes, args.axis("dim", x.rank()));
+  const Tensor norms = vector_norm(x, axes, args.real("p"), true);
+  const double most = args.real("maxnorm"), margin = round_to(scalar_type(x.dtype()), 1e-7);
+  args.note_terms(x.size() / std::max<std::int64_t>(norms.size(), 1));
+  return multiply(x, map_real(norms, [=](double size) { return size > most ? most / (size + margin) : 1; }));
+}
+
+// Equal bins from `min` to `max`, or over the data's own range where those are equal.
+Tensor histc(const Arguments& args) {
+  const std::vector<double> values = args.self().to_reals();
+  const DType held = scalar_type(args.self().dtype());
+  double low = args.real("min"), high = args.real("max");
+  if (low == high && !values.empty()) {
+    low = *std::min_element(values.begin(), values.end());
+    high = *std::max_element(values.begin(), values.end());
+  }
+  if (low == high) std::tie(low, high) = std::pair(low - 1, high + 1);
+  const std::int64_t bins = args.integer("bins");
+  if (!std::isfinite(high - low) || high < low || bins < 1)
+    fail(ErrorKind::Undefined, "{} bins cannot span {} to {}", bins, low, high);
+  Tensor counts = Tensor::wide(args.self().dtype(), {bins});
+  for (const double value : values) {
+    if (!(value >= low && value <= high)) continue;
+    const double place = round_to(held, (value - low) * static_cast<double>(bins) / (high - low));
+    const std::int64_t bin = std::clamp<std::int64_t>(Scalar::real(place).as_integer(), 0, bins - 1);
+    counts.set_real(bin, counts.real(bin) + 1);
+  }
+  return counts;
+}
+
+Tensor bincount(const Arguments& args) {
+  const std::vector<std::int64_t> values = args.self().to_integers();
+  std::int64_t bins = args.integer("minlength");
+  for (const std::int64_t value : values) {
+    if (value < 0 || value == INT64_MAX) fail(ErrorKind::Undefined, "there is no bin for {}", value);
+    bins = std::max(bins, value + 1);
+  }
+  const Tensor weights = args.optional_tensor("weights");
+  Tensor counts = Tensor::wide(weights.defined() ? args.call().output_value(0).type.dtype : DType::Int64, {bins});
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+    counts.set_real(values[i], counts.real(values[i]) + (weights.defined() ? weights.real(i) : 1));
+  }
+  args.note_terms(std::ssize(values));
+  return counts;
+}
+
 }  // namespace
 
 void add_reductions(Registry& registry) {
@@ -121,7 +182,11 @@ void add_reductions(Registry& registry) {
   registry.add("var var_mean", Numerics::Sums, [](const Arguments& args) { return moments(args, false); });
   registry.add("std std_mean", Numerics::Sums, [](const Arguments& args) { return moments(args, true); });
   registry.add("norm linalg_vector_norm", Numerics::Sums, norm);
-  registry.add("linalg_norm", Numerics::Sums, linalg_norm);
+  registry.add("linalg_norm linalg_matrix_norm", Numerics::Sums, linalg_norm);
+  registry.add("sum_to_size", Numerics::Sums, sum_to_size);
+  registry.add("renorm", Numerics::Sums, renorm);
+  registry.add("histc", Numerics::RoundsThenSteps, histc);
+  registry.add("bincount", Numerics::Sums, bincount);
   registry.add("trace", Numerics::Sums,
                [](const Arguments& args) { return sum(args, diagonal_of(accumulated(args), 0, 0, 1)); });
   registry.add("any", Numerics::Steps, [](const Arguments& args) { return any_or_all(args, false); });

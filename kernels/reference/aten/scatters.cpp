@@ -114,6 +114,9 @@ void add_scatters(Registry& registry) {
     const Term source = scaled(args.term("source"), args.term("alpha"), args.self().dtype());
     return index_write(args, source.tensor, Merge::Sum, Negative::Refused);
   });
+  registry.add("index_reduce", Numerics::Sums, [](const Arguments& args) {
+    return index_write(args, args.tensor("source"), merge_named(args.text("reduce")), Negative::Refused);
+  });
   registry.add("index_copy", Numerics::Moves, [](const Arguments& args) {
     return index_write(args, args.tensor("source"), Merge::Replace, Negative::Refused);
   });

@@ -260,7 +260,7 @@ void add_views(Registry& registry) {
   registry.add("slice_scatter", kMoves, scattered<slice>);
   registry.add("select select_copy", kMoves, viewed<select>);
   registry.add("select_scatter", kMoves, scattered<select>);
-  registry.add("diagonal diagonal_copy", kMoves, viewed<diagonal>);
+  registry.add("diagonal diagonal_copy linalg_diagonal", kMoves, viewed<diagonal>);
   registry.add("diagonal_scatter", kMoves, scattered<diagonal>);
   registry.add("as_strided as_strided_copy", kMoves, viewed<as_strided>);
   registry.add("as_strided_scatter", kMoves, scattered<as_strided>);

@@ -26,6 +26,28 @@ void check_schema(Json program) {
                                    : "Export the model again with PyTorch 2.6 or later.");
 }
 
+// Some models draw a random number that only training looks at. Such nodes go, with all that merely follows from them.
+void drop_unused_randomness(Graph& graph) {
+  const auto draws = [](const Node& node) { return node.op.starts_with("aten.rand"); };
+  if (std::none_of(graph.nodes.begin(), graph.nodes.end(), draws)) return;
+  std::vector<bool> random(graph.values.size()), needed(graph.values.size());
+  const auto any = [](const std::vector<ValueId>& ids, const std::vector<bool>& marks) {
+    return std::any_of(ids.begin(), ids.end(), [&](ValueId id) { return marks[id]; });
+  };
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.outputs) random[id] = draws(node) || any(node.inputs, random);
+  }
+  for (const ValueId id : graph.outputs) needed[id] = true;
+  std::vector<Node> kept;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const bool may_write = !node->writes.empty() || (!draws(*node) && find_aten_signature(node->op) == nullptr);
+    if (any(node->outputs, random) && !any(node->outputs, needed) && !may_write) continue;
+    for (const ValueId id : node->inputs) needed[id] = true;
+    kept.push_back(std::move(*node));
+  }
+  graph.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+}
+
 class ProgramReader {
  public:
   explicit ProgramReader(Pt2Archive& archive)
@@ -40,6 +62,7 @@ class ProgramReader {
     read_inputs();
     reader_.read_nodes();
     read_outputs();
+    drop_unused_randomness(graph());
     read_ranges();
     read_samples();
     add_states();
