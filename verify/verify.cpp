@@ -6,6 +6,7 @@
 #include "runtime/ir/target_check.h"
 #include "verify/probe/generator.h"
 #include "verify/quantized/file_check.h"
+#include "verify/quantized/weights.h"
 #include "verify/verification.h"
 
 namespace circlet::verify {
@@ -206,7 +207,7 @@ Report verify(const Subject& source, const Subject& candidate, const Settings& s
   candidate.kernels.require_all(candidate.model);
   if (settings.target) check_against_target(*settings.target, candidate.model, report);
   const Boundary boundary(source.model, candidate.model, settings, report);
-  const std::vector<LintItem> lint = lint_quantization(candidate.model);
+  std::vector<LintItem> lint = lint_quantization(candidate.model);
   std::optional<Verification> verification;
   try {
     if (boundary.is_usable())
@@ -219,10 +220,14 @@ Report verify(const Subject& source, const Subject& candidate, const Settings& s
     report.warn({"unchecked", "the candidate was not run: " + error.cause()});
   }
   if (has_quantized_values(candidate.model)) {
+    // A source that quantizes its own weights may clip them in any way, and is held to exact results anyway.
+    if (!quantizes_activations(source.model)) {
+      for (LintItem& item : find_stray_weights(source.model, candidate.model)) lint.push_back(std::move(item));
+    }
     const auto by_values = [&](std::size_t node) {
       return verification ? verification->blame_operator(node) : std::vector<Origin>();
     };
-    report_lint(lint, source.model, candidate.model, by_values, report);
+    report_lint(lint, source.model, candidate.model, by_values, settings.waivers, report);
   }
   if (settings.wants_reproducer && report.reproducers.empty() && !report.equivalent()) {
     report.reproducers.push_back({.inputs = source.model.sample_inputs});

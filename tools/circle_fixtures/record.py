@@ -21,7 +21,10 @@ from dataclasses import replace
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from cases import all_cases
+from onert.native.libnnfw_api_pybind import infer, prepare_config
+
+from elementwise_cases import binary, normalizations, reductions, unary
+from layer_cases import images, products, recurrent
 from model import (
     PLAIN,
     QUANTIZED,
@@ -32,7 +35,7 @@ from model import (
     serialise,
     typed_operands,
 )
-from onert.native.libnnfw_api_pybind import infer, prepare_config
+from movement_cases import indexing, movement
 
 Arrays = list[np.ndarray]
 
@@ -204,7 +207,18 @@ def record(case: Case, kind: str, guide: Arrays) -> tuple[str, bytes]:
 
 
 def main() -> None:
-    guided = [(case, guide_for(case)) for case in all_cases()]
+    families = (
+        unary,
+        binary,
+        reductions,
+        normalizations,
+        products,
+        images,
+        movement,
+        indexing,
+        recurrent,
+    )
+    guided = [(case, guide_for(case)) for family in families for case in family()]
     lines, files = zip(
         *(
             record(case, kind, guide)

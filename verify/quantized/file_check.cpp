@@ -6,7 +6,7 @@
 namespace circlet::verify {
 
 void report_lint(const std::vector<LintItem>& items, const Model& source, const Model& candidate,
-                 const OperatorBlame& by_values, Report& report) {
+                 const OperatorBlame& by_values, const std::map<std::string, std::string>& waivers, Report& report) {
   constexpr std::size_t kMostBlamed = 4, kMostItems = 50;
   std::map<std::string_view, const Node*> source_nodes;
   for (const Graph& graph : source.graphs) {
@@ -37,8 +37,11 @@ void report_lint(const std::vector<LintItem>& items, const Model& source, const 
         if (std::find(blamed.begin(), blamed.end(), origin) == blamed.end()) blamed.push_back(origin);
       }
     }
+    for (const Origin& origin : finding.source_nodes) {
+      if (item.can_be_waived && waivers.contains(origin.node)) finding.waiver = waivers.at(origin.node);
+    }
     if (item.is_fault) {
-      report.faults.push_back(std::move(finding));
+      (finding.waiver.empty() ? report.faults : report.waived).push_back(std::move(finding));
     } else {
       report.warn({"quantization", item.message + ". " + item.fix, std::move(finding.source_nodes)});
     }

@@ -13,6 +13,6 @@ using OperatorBlame = std::function<std::vector<Origin>(std::size_t node)>;
 // Reports what the lint found. An operator is blamed by its recorded origins where the source has those nodes, and
 // otherwise by `by_values`, if that is given.
 void report_lint(const std::vector<LintItem>& items, const Model& source, const Model& candidate,
-                 const OperatorBlame& by_values, Report& report);
+                 const OperatorBlame& by_values, const std::map<std::string, std::string>& waivers, Report& report);
 
 }  // namespace circlet::verify

@@ -14,6 +14,7 @@ struct LintItem {
   std::vector<std::size_t> nodes;
   bool is_fault = true;
   std::string message, fix;
+  bool can_be_waived = false;  // a changed value may be deliberate; a file that contradicts itself is not
 };
 
 // In the order of the operators. It runs nothing, and is safe on any model that the reader accepts.

@@ -1,0 +1,1 @@
+circlet_tests(arrays DEPENDS circlet_io)

@@ -1,0 +1,48 @@
+"""Writes the NumPy and HDF5 files that tests/arrays reads, with NumPy and h5py themselves."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+FOLDER = Path("tests/fixtures/arrays")
+GRID = np.arange(6).reshape(2, 3)
+
+
+def write_hdf5(name: str, samples: list[list[np.ndarray]], raw: bool = False) -> None:
+    with h5py.File(FOLDER / name, "w") as file:
+        value = file.create_group("value")
+        if raw:
+            value.attrs["rawData"] = "1"
+        for number, inputs in enumerate(samples):
+            group = value.create_group(str(number))
+            for position, array in enumerate(inputs):
+                group.create_dataset(str(position), data=array, track_times=False)
+
+
+def main() -> None:
+    np.savez_compressed(
+        FOLDER / "layouts.npz",
+        plain=GRID.astype("<f4"),
+        fortran=np.asfortranarray(GRID.astype("<i2")),
+        big=GRID.astype(">f8"),
+        both=np.asfortranarray(GRID.astype(">i8")),
+        half=GRID.astype("<f2"),
+    )
+    np.save(FOLDER / "scalar.npy", np.bool_(True))
+    np.save(FOLDER / "plain.npy", GRID.astype("<f4"))
+    np.savez(FOLDER / "objects.npz", np.array({"x": 1}))
+    write_hdf5(
+        "typed.h5",
+        [[GRID.astype(">f4") + number, GRID > number, GRID] for number in range(2)],
+    )
+    write_hdf5(
+        "raw.h5", [[np.frombuffer(GRID.astype("<f4").tobytes(), np.uint8)]], raw=True
+    )
+    write_hdf5("empty.h5", [])
+
+
+if __name__ == "__main__":
+    main()
