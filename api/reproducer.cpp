@@ -32,9 +32,9 @@ ModelFile saved(Model model, const std::vector<Tensor>& samples) {
 }
 
 bool fails_alike(const ModelFile& source, const ModelFile& candidate, const std::vector<Tensor>& inputs,
-                 const verify::Finding& fault, Parallel& parallel) {
-  const auto subject = [](const Model& model) {
-    return verify::Subject{model, reference_kernels(model.dialect), fast_planner()};
+                 const verify::Finding& fault, const KernelSet& kernels, Parallel& parallel) {
+  const auto subject = [&](const Model& model) {
+    return verify::Subject{model, kernels.references(model.dialect), kernels.planner()};
   };
   const verify::Settings settings{.given = [&](const auto& use) { use({"inputs", inputs}); }, .parallel = &parallel};
   const verify::Report report = verify::verify(subject(source.model), subject(candidate.model), settings);
@@ -70,7 +70,7 @@ std::vector<std::string> reproducer_paths(const std::string& folder) {
 }
 
 void write_reproducer(const std::string& folder, const ModelFile& source, const ModelFile& candidate,
-                      const verify::Settings& settings, verify::Report& report) {
+                      const verify::Settings& settings, const KernelSet& kernels, verify::Report& report) {
   for (const verify::Reproducer& reproducer : std::exchange(report.reproducers, {})) {
     if (reproducer.source.graphs.empty()) {
       report.warn(
@@ -80,7 +80,8 @@ void write_reproducer(const std::string& folder, const ModelFile& source, const 
     std::optional<std::pair<ModelFile, ModelFile>> cut;
     try {
       cut.emplace(saved(reproducer.source, reproducer.inputs), saved(reproducer.candidate, reproducer.inputs));
-      if (!fails_alike(cut->first, cut->second, reproducer.inputs, report.faults.front(), *settings.parallel)) continue;
+      if (!fails_alike(cut->first, cut->second, reproducer.inputs, report.faults.front(), kernels, *settings.parallel))
+        continue;
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::Interrupted) throw;
       continue;  // the cut broke an alias or needs what a writer lacks; the next one keeps more

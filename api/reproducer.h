@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "api/kernel_set.h"
 #include "runtime/core/files.h"
 #include "verify/report.h"
 #include "verify/settings.h"
@@ -18,6 +19,6 @@ std::vector<std::string> reproducer_paths(const std::string& folder);
 
 // Writes the smallest of the report's reproducers that fails in the same way, after trying it as it will be read.
 void write_reproducer(const std::string& folder, const ModelFile& source, const ModelFile& candidate,
-                      const verify::Settings& settings, verify::Report& report);
+                      const verify::Settings& settings, const KernelSet& kernels, verify::Report& report);
 
 }  // namespace circlet

@@ -8,9 +8,9 @@
 namespace circlet {
 namespace {
 
-Planner planner_named(const std::string& kernels) {
+Planner planner_named(const std::string& kernels, const KernelSet& set) {
   require(kernels == "fast" || kernels == "reference", "the kernels must be fast or reference, not '{}'", kernels);
-  return kernels == "fast" ? fast_planner() : Planner();
+  return kernels == "fast" ? set.planner() : Planner();
 }
 
 }  // namespace
@@ -31,8 +31,10 @@ Options RunSettings::options() {
 
 Runner::Runner(Model model, const RunSettings& settings)
     : model_(std::move(model)),
+      kernel_set_(settings.kernel_set),
       pool_(checked_threads(settings.threads)),
-      session_(model_, reference_kernels(model_.dialect), planner_named(settings.kernels), {.parallel = &pool_}) {}
+      session_(model_, kernel_set_->references(model_.dialect), planner_named(settings.kernels, *kernel_set_),
+               {.parallel = &pool_}) {}
 
 std::vector<NamedArray> Runner::call(const std::vector<NamedArray>& inputs, std::vector<std::string>& notes) {
   return name_outputs(model_, session_.call(bind_inputs(model_, inputs, notes)));

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "api/kernel_set.h"
 #include "api/option.h"
 #include "runtime/exec/session.h"
 #include "runtime/exec/thread_pool.h"
@@ -13,6 +14,7 @@ namespace circlet {
 struct RunSettings {
   std::string kernels = "fast";
   std::int64_t threads = 0;
+  std::shared_ptr<const KernelSet> kernel_set = KernelSet::builtin();
 
   Options options();
 };
@@ -33,6 +35,7 @@ class Runner {
 
  private:
   Model model_;
+  std::shared_ptr<const KernelSet> kernel_set_;
   ThreadPool pool_;
   Session session_;
 };

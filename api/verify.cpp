@@ -106,16 +106,18 @@ verify::Report verify_files(const std::string& source_path, const std::string& c
   if (!settings.outputs.empty())
     parsed.device_outputs = read_device_outputs(settings.outputs, source.model, candidate.model);
 
-  const auto subject = [](const Model& model) {
-    return verify::Subject{model, reference_kernels(model.dialect), fast_planner()};
+  const auto subject = [&](const Model& model) {
+    return verify::Subject{model, settings.kernel_set->references(model.dialect), settings.kernel_set->planner()};
   };
   verify::Report report = verify::verify(subject(source.model), subject(candidate.model), parsed);
   report.circlet_version = version();
   for (const std::string& note : notes) report.warn({"note", note});
-  if (!settings.reproducer.empty()) write_reproducer(settings.reproducer, source, candidate, parsed, report);
+  if (!settings.reproducer.empty())
+    write_reproducer(settings.reproducer, source, candidate, parsed, *settings.kernel_set, report);
   if (!settings.json.empty()) write_file(settings.json, verify::to_json(report));
   if (!settings.html.empty()) write_file(settings.html, verify::to_html(report));
   if (!settings.junit.empty()) write_file(settings.junit, verify::to_junit(report));
+  if (settings.if_equivalent && report.equivalent()) settings.if_equivalent(source, candidate, parsed);
   return report;
 }
 

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "api/convert.h"
+#include "api/kernel_set.h"
+#include "api/reproducer.h"
 #include "runtime/io/arrays/arrays.h"
 #include "verify/report.h"
 
@@ -26,6 +28,9 @@ struct VerifySettings {
 
   // For callers that hold their inputs in memory; used after the files in `inputs`.
   std::vector<std::vector<NamedArray>> input_arrays;
+  std::shared_ptr<const KernelSet> kernel_set = KernelSet::builtin();
+  // For callers that go on to measure an equivalent pair, while both files are open.
+  std::function<void(const ModelFile& source, const ModelFile& candidate, const verify::Settings&)> if_equivalent;
 
   Options options();
 };
