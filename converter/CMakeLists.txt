@@ -1,0 +1,2 @@
+circlet_hot_sources(expression/weights.cpp)
+circlet_room(converter DEPENDS circlet_ir circlet_schema circlet_circle_reference)

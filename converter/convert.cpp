@@ -1,0 +1,85 @@
+#include "converter/convert.h"
+
+#include <set>
+
+#include "converter/lower/lower.h"
+#include "converter/lower/lowerings.h"
+#include "converter/passes/passes.h"
+#include "converter/source/source_passes.h"
+#include "runtime/core/limits.h"
+#include "runtime/ir/target_check.h"
+
+namespace circlet {
+namespace {
+
+using namespace converter;
+
+void optimize(GraphEditor& editor) {
+  for (const auto pass : {simplify, merge_duplicates, choose_layouts, simplify, merge_duplicates, fuse,
+                          fold_quantization, turn_transposes_into_reshapes, simplify}) {
+    check_interrupt();
+    editor.erase_unused_nodes();
+    pass(editor);
+  }
+}
+
+// What the user should know of a file that was made for no runtime in particular.
+std::vector<std::string> portability_notes(const Model& model) {
+  std::vector<std::string> notes;
+  for (const Target target : kTargets) {
+    std::set<std::string> reasons;
+    for (const TargetProblem& problem : check_target(target, model)) {
+      reasons.insert(problem.reason.substr(target_name(target).size() + 1));
+    }
+    std::string list;
+    for (const std::string& reason : reasons) list += (list.empty() ? "" : ", ") + reason;
+    if (!list.empty()) notes.push_back(fmt::format("{0} {1}; for it, use --target {0}", target_name(target), list));
+  }
+  return notes;
+}
+
+}  // namespace
+
+Conversion convert(const Model& source, const ConvertOptions& options) {
+  const bool is_circle = source.dialect == Dialect::Circle;
+  Conversion result{{.path = source.path, .description = "Circlet", .states = source.states}};
+  std::vector<GraphEditor> editors;
+  if (is_circle) {
+    for (const Graph& graph : source.graphs) editors.emplace_back(graph, "read");
+  } else {
+    editors = lower(functionalized(without_training_information(source)));
+  }
+
+  Legalization legalization{options.target};
+  for (GraphEditor& editor : editors) {
+    if (!is_circle) optimize(editor);
+    editor.erase_unused_nodes();
+    if (!is_circle || options.target) legalize(editor, legalization);
+    merge_reshapes(editor);
+    merge_duplicates(editor);
+    if (!is_circle) separate_outputs(editor);
+    editor.erase_unused_nodes();
+    result.model.graphs.push_back(finished(std::move(editor)));
+  }
+  legalization.refusals.throw_if_any("Choose another target, or none.");
+  if (options.strip) strip(result.model);
+  validate(result.model);
+
+  result.notes.assign(legalization.notes.begin(), legalization.notes.end());
+  if (!options.target) result.notes = portability_notes(result.model);
+  return result;
+}
+
+std::vector<std::string> convertible_operators() {
+  std::vector<std::string> names = lowerings().names();
+  std::erase_if(names, [](const std::string& name) { return name.starts_with("circlet."); });
+  return names;
+}
+
+std::vector<std::string> decomposed_operators(Target target) {
+  std::vector<std::string> names = decomposable_operators();
+  std::erase_if(names, [&](const std::string& name) { return target_has(target, name); });
+  return names;
+}
+
+}  // namespace circlet

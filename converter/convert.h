@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/ir/graph.h"
+#include "schema/targets.h"
+
+namespace circlet {
+
+struct ConvertOptions {
+  std::optional<Target> target;  // emit only what this runtime runs
+  bool strip = false;            // drop origins, traces and debug names
+};
+
+struct Conversion {
+  Model model;
+  std::vector<std::string> notes;  // for the user, such as which runtime lacks an operator that was used
+};
+
+// Converts an ATen model to Circle. The result may borrow the source's weights. A source that is Circle already is
+// only fitted to the target and stripped. Throws one Unsupported error that lists every node that cannot be
+// converted, each with its source line.
+Conversion convert(const Model& source, const ConvertOptions& options);
+
+// The ATen operators that have a lowering, sorted: "aten.add". A name without an overload stands for all its
+// overloads, and for its in-place and `_copy` forms.
+std::vector<std::string> convertible_operators();
+
+// The Circle operators that the target lacks and that `convert` rewrites into others for it, sorted.
+std::vector<std::string> decomposed_operators(Target target);
+
+}  // namespace circlet

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "converter/expression/math.h"
+
+// Functions that Circle has no operator for, composed so that they hold their type's accuracy on their whole domain.
+namespace circlet::converter {
+
+Expr is_nan(Expr x);
+Expr is_infinite(Expr x);
+Expr sign_bit(Expr x);  // true for -0 too
+Expr sign(Expr x);
+Expr truncate(Expr x);
+Expr with_sign_of(Expr magnitude, Expr x);
+
+Expr expm1(Expr x);
+Expr log1p(Expr x);
+Expr softplus(Expr x);  // log(1 + exp(x))
+Expr erf(Expr x);
+Expr erfc(Expr x);
+Expr atan2(Expr y, Expr x);
+Expr hypot(Expr a, Expr b);
+Expr power(Expr x, double exponent);
+
+Expr softmax(Expr x, int axis);
+Expr log_softmax(Expr x, int axis);
+Expr logsumexp(Expr x, const Axes& axes, bool keep);
+Expr logaddexp(Expr a, Expr b);
+
+// (x - mean) / sqrt(variance + epsilon) over the axes, with the parts that it is made from, their axes kept.
+struct Standardized {
+  Expr result, mean, inverse_deviation;
+};
+Standardized standardize(Expr x, const Axes& axes, double epsilon);
+Expr rms_normalize(Expr x, const Axes& axes, double epsilon);
+
+}  // namespace circlet::converter

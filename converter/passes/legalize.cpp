@@ -1,0 +1,191 @@
+#include <algorithm>
+
+#include "converter/passes/passes.h"
+#include "converter/passes/rewrites.h"
+#include "runtime/core/limits.h"
+#include "runtime/ir/quantization.h"
+#include "runtime/ir/target_check.h"
+
+namespace circlet::converter {
+namespace {
+
+constexpr std::string_view kPass = "legalize";
+// A node that is this many rewrites away from the one that was lowered is going round in a circle.
+constexpr std::ptrdiff_t kMostRewrites = 12;
+
+const Decomposition* decomposition_of(const Node& node) {
+  const auto all = decompositions();
+  const auto found = std::find_if(all.begin(), all.end(), [&](const Decomposition& one) { return one.op == node.op; });
+  return found == all.end() ? nullptr : &*found;
+}
+
+// Other types that can hold the data, the exact ones first.
+std::vector<DType> substitutes(DType dtype) {
+  if (dtype == DType::Float32 || dtype == DType::Float64) return {};
+  if (is_floating(dtype)) return {DType::Float32};
+  if (dtype == DType::Int64) return {DType::Int32, DType::Float32};
+  if (byte_width(dtype) == 4) return {DType::Int64, DType::Float32};
+  return {DType::Int32, DType::Float32};
+}
+
+class Legalizer {
+ public:
+  Legalizer(GraphEditor& editor, Legalization& legalization)
+      : editor_(editor), builder_(editor), state_(legalization) {}
+
+  void run() {
+    std::vector<NodeId> pending = editor_.nodes();
+    std::reverse(pending.begin(), pending.end());
+    while (!pending.empty()) {
+      check_interrupt();
+      const NodeId id = pending.back();
+      pending.pop_back();
+      if (editor_.is_erased(id)) continue;
+      const std::size_t first_new = editor_.node_id_limit();
+      visit(id);
+      for (std::size_t made = editor_.node_id_limit(); made-- > first_new;)
+        pending.push_back(static_cast<NodeId>(made));
+    }
+  }
+
+ private:
+  void visit(NodeId id) {
+    const Node& node = editor_.node(id);
+    const auto is_used = [&](ValueId output) { return editor_.is_used(output); };
+    if (std::none_of(node.outputs.begin(), node.outputs.end(), is_used)) return editor_.erase_if_unused(id);
+    const std::optional<std::string> refusal =
+        state_.target ? target_refusal(*state_.target, editor_.graph(), node) : std::nullopt;
+    if (state_.target && !refusal) return;
+    builder_.rewrite(id);
+    const auto rewrites =
+        std::count_if(node.trace.begin(), node.trace.end(), [](auto& step) { return step.pass == kPass; });
+    Exprs results;
+    try {
+      if (rewrites < kMostRewrites) results = state_.target ? for_target(node) : for_any_runtime(node);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Unsupported) throw;
+    }
+    if (!results.empty()) return builder_.replace(id, results);
+    if (refusal) state_.refusals.add(node, *refusal);
+  }
+
+  int highest_rank(const Node& node) {
+    int rank = builder_.at(node.outputs[0]).rank();
+    for (const Expr input : builder_.inputs(node)) rank = std::max(rank, input.defined() ? input.rank() : 0);
+    return rank;
+  }
+
+  bool touches_quantized(const Node& node) const {
+    const auto quantized = [&](ValueId id) { return id != kNoValue && is_quantized(editor_.value(id)); };
+    return std::any_of(node.inputs.begin(), node.inputs.end(), quantized);
+  }
+
+  Exprs decomposed(const Node& node) {
+    const Decomposition* decomposition = decomposition_of(node);
+    const Expr result = decomposition == nullptr ? Expr() : decomposition->rewrite(builder_, node);
+    return result.defined() ? Exprs{result} : Exprs();
+  }
+
+  Exprs for_any_runtime(const Node& node) {
+    if (touches_quantized(node)) return {};
+    if (highest_rank(node) > (is_broadcasting(node) ? 4 : 5)) {
+      if (Exprs results = at_lower_rank(builder_, node); !results.empty()) return results;
+    }
+    const Decomposition* decomposition = decomposition_of(node);
+    return decomposition != nullptr && decomposition->is_preferred ? decomposed(node) : Exprs();
+  }
+
+  Exprs for_target(const Node& node) {
+    if (is_one_of(node, {"QUANTIZE", "DEQUANTIZE"})) return {};
+    if (touches_quantized(node)) return in_float(node);
+    if (node.op == "SPLIT_V") return split_by_slicing(builder_, node);
+    if (node.op == "TOPK_V2" && !target_has(*state_.target, node.op)) return top_by_counting(builder_, node);
+    Exprs results = highest_rank(node) > 4 ? at_lower_rank(builder_, node) : Exprs();
+    if (results.empty()) results = in_other_type(node, true);
+    if (results.empty()) results = decomposed(node);
+    if (results.empty()) results = in_other_type(node, false);
+    return results;
+  }
+
+  // The node between DEQUANTIZE and QUANTIZE.
+  Exprs in_float(const Node& node) {
+    Exprs inputs = builder_.inputs(node);
+    for (Expr& input : inputs) {
+      if (!input.defined() || !is_quantized(input.value())) continue;
+      input = input.is_constant()
+                  ? builder_.constant(dequantize(input.constant(), *input.value().quantization).narrowed())
+                  : builder_.emit_as({DType::Float32, input.shape()}, "DEQUANTIZE", {input});
+    }
+    std::vector<TensorType> types;
+    for (const ValueId id : node.outputs) {
+      const Value& output = editor_.value(id);
+      types.push_back({is_quantized(output) ? DType::Float32 : output.type.dtype, output.type.shape});
+    }
+    Exprs results = emit_like(builder_, node, inputs, types);
+    for (std::size_t slot = 0; slot < results.size(); ++slot) {
+      const Value output = editor_.value(node.outputs[slot]);
+      if (!is_quantized(output)) continue;
+      results[slot] = builder_.emit_as(output.type, "QUANTIZE", {results[slot]});
+      editor_.value(results[slot].id()).quantization = output.quantization;
+    }
+    return results;
+  }
+
+  // The node between casts to a type that the target has a kernel for.
+  Exprs in_other_type(const Node& node, bool exactly) {
+    if (node.op == "CAST") return {};
+    const std::vector<std::size_t> slots = data_slots(node);
+    Exprs inputs = builder_.inputs(node);
+    const DType own = inputs[slots[0]].dtype();
+    const auto runs = [&](DType dtype) { return !target_refusal(*state_.target, {node.op, dtype_name(dtype)}); };
+    const std::vector<DType> choices = substitutes(own);
+    const auto choice = std::find_if(choices.begin(), choices.end(), runs);
+    if (runs(own) || choice == choices.end()) return {};
+    if (byte_width(*choice) <= byte_width(own)) {
+      if (exactly) return {};
+      state_.notes.insert(fmt::format("{} has no {} for {}, so it runs in {} and is exact only for values up to 2^{}",
+                                      target_name(*state_.target), node.op, dtype_name(own), dtype_name(*choice),
+                                      is_floating(*choice) ? 24 : 31));
+    }
+    for (const std::size_t slot : slots) inputs[slot] = narrowed(inputs[slot], *choice);
+    std::vector<TensorType> types;
+    for (const ValueId id : node.outputs) {
+      types.push_back(editor_.value(id).type);
+      const bool is_position =
+          is_one_of(node, {"ARG_MAX", "ARG_MIN", "WHERE"}) || (node.op == "TOPK_V2" && types.size() == 2);
+      if (!is_position && !is_comparison(node)) types.back().dtype = *choice;
+    }
+    Exprs results = emit_like(builder_, node, inputs, types);
+    for (std::size_t slot = 0; slot < results.size(); ++slot) {
+      results[slot] = cast(results[slot], editor_.value(node.outputs[slot]).type.dtype);
+    }
+    return results;
+  }
+
+  // Constants such as the lowest integer, which stand for "beyond every value", keep that meaning.
+  Expr narrowed(Expr x, DType dtype) {
+    if (!x.is_constant() || x.dtype() != DType::Int64 || dtype != DType::Int32) return cast(x, dtype);
+    return cast(clamp(x, lowest_integer(dtype), highest_integer(dtype)), dtype);
+  }
+
+  GraphEditor& editor_;
+  Builder builder_;
+  Legalization& state_;
+};
+
+}  // namespace
+
+void legalize(GraphEditor& editor, Legalization& legalization) {
+  editor.begin_pass(std::string(kPass));
+  Legalizer(editor, legalization).run();
+  editor.erase_unused_nodes();
+}
+
+std::vector<std::string> decomposable_operators() {
+  std::vector<std::string> names{"SPLIT_V", "TOPK_V2"};
+  for (const Decomposition& decomposition : decompositions()) names.emplace_back(decomposition.op);
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+}  // namespace circlet::converter
