@@ -68,7 +68,6 @@ const Attribute& Arguments::raw(std::string_view name) {
 
 bool Arguments::has(std::string_view name) {
   const Attribute* argument = node_.attributes.find(name);
-  if (argument != nullptr && argument->is_none()) ignore({name});
   return argument != nullptr && !argument->is_none();
 }
 
@@ -187,7 +186,8 @@ std::optional<Arguments> Arguments::producer(std::string_view name) {
 void Arguments::require_all_consumed() const {
   std::size_t position = 0;
   for (const auto& entry : node_.attributes) {
-    if (!consumed_[position++]) refuse("its argument {}={} is not supported", entry.first, entry.second.text());
+    if (!consumed_[position++] && !entry.second.is_none())
+      refuse("its argument {}={} is not supported", entry.first, entry.second.text());
   }
 }
 
