@@ -79,7 +79,8 @@ void convolve_depthwise(const Tensor& images, const Tensor& patches, const Tenso
       double* sums = to + (plane * rows.size() + row) * width;
       for (std::size_t tap = 0; tap < taps.size(); ++tap) {
         const double *source = image + rows[row] + taps[tap], factor = filter[tap];
-        for (std::int64_t i = 0; i < width; ++i) sums[i] += factor * source[i * step];
+        for (std::int64_t i = 0; step == 1 && i < width; ++i) sums[i] += factor * source[i];  // vectorises
+        for (std::int64_t i = 0; step != 1 && i < width; ++i) sums[i] += factor * source[i * step];
       }
     }
   });
