@@ -4,6 +4,7 @@ project(Circlet VERSION 0.1.0 LANGUAGES C CXX
 
 option(CIRCLET_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CIRCLET_BENCHMARKS "Build the kernel benchmarks" OFF)
+option(CIRCLET_FUZZ "Build the libFuzzer programs, which needs clang" OFF)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
@@ -21,6 +22,9 @@ endforeach()
 
 if(CIRCLET_BENCHMARKS)
   add_subdirectory(bench)
+endif()
+if(CIRCLET_TESTS OR CIRCLET_FUZZ)
+  add_subdirectory(fuzz)
 endif()
 if(CIRCLET_TESTS)
   enable_testing()

@@ -79,6 +79,10 @@ Model load_model(const Bytes& content, const std::string& name) {
   return model;
 }
 
+void check_weights(const Bytes& content, const std::string& name) {
+  if (looks_like_zip(content)) in_file(name, [&] { ZipReader(content).check_stored_members(); });
+}
+
 const KernelTable& reference_kernels(Dialect dialect) {
   return dialect == Dialect::Aten ? aten_reference() : circle_reference();
 }

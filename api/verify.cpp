@@ -17,6 +17,7 @@ namespace {
 
 ModelFile open_model(const std::string& path) {
   const Bytes bytes = Bytes::map_file(path);
+  check_weights(bytes, path);
   return {bytes, load_model(bytes, path)};
 }
 

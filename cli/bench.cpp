@@ -18,7 +18,7 @@ struct Fields {
 ExitStatus run_bench(const Fields& fields) {
   require(fields.other.empty() || fields.baseline.empty(), "give a second model or --baseline, not both");
   for (const std::string& written : {fields.json, fields.trace, fields.output}) {
-    refuse_overwriting(written, {fields.model, fields.other, fields.settings.inputs});
+    refuse_overwriting(written, {fields.model, fields.other, fields.baseline, fields.settings.inputs});
   }
   std::optional<BenchReport> baseline;
   if (!fields.baseline.empty()) baseline = read_bench_report(fields.baseline);

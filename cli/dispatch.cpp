@@ -34,7 +34,8 @@ void declare_limits(CLI::App& parser) {
   };
   add("--max-rank", limits().rank, "Axes of a tensor");
   add("--max-nesting", limits().nesting, "Depth of subgraphs, JSON, pickles and size expressions");
-  add("--max-zip-expansion", limits().zip_expansion, "Unpacked size of a zip member over its packed size");
+  add("--max-zip-expansion", limits().zip_expansion,
+      "Unpacked size of a zip archive over its own, counted as at least 1 MiB");
   add("--max-loop-iterations", limits().loop_iterations, "Iterations of one loop");
   add("--max-tensor-bytes", limits().tensor_bytes, "Bytes of one tensor");
   add("--max-memory", limits().memory_bytes, "Bytes of all tensors together; 0 is the machine's memory");

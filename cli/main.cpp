@@ -12,21 +12,27 @@ namespace {
 
 volatile std::sig_atomic_t interrupted = 0;
 
-// The first request stops the work at its next step, so that temporary files are removed. The second stops it at once.
+[[noreturn]] void leave_at_once(std::string_view message) {
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+  _exit(circlet::cli::kNoVerdict);
+}
+
+// The first request stops the work at its next step, so that temporary files are removed. A second one, or a step that
+// goes on for two more seconds, stops it at once.
 void on_interrupt(int /*signal*/) {
-  if (interrupted != 0) _exit(circlet::cli::kNoVerdict);
+  if (interrupted != 0) leave_at_once("error: interrupted\n");
   interrupted = 1;
+  alarm(2);
 }
 
 void on_bus_error(int /*signal*/) {
-  constexpr std::string_view kMessage = "error: a file was cut short or became unreadable while it was in use\n";
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
-  _exit(circlet::cli::kNoVerdict);
+  leave_at_once("error: a file was cut short or became unreadable while it was in use\n");
 }
 
 void prepare_process() {
   std::signal(SIGINT, on_interrupt);
   std::signal(SIGTERM, on_interrupt);
+  std::signal(SIGALRM, on_interrupt);
   std::signal(SIGBUS, on_bus_error);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -44,7 +50,8 @@ int main(int argc, char** argv) {
   using namespace circlet::cli;
   prepare_process();
   try {
-    return dispatch({convert_command(), run_command(), verify_command(), bench_command(), inspect_command()}, argc, argv);
+    return dispatch({convert_command(), run_command(), verify_command(), bench_command(), inspect_command()}, argc,
+                    argv);
   } catch (const std::bad_alloc&) {
     std::fputs("error: out of memory\n", stderr);
   } catch (const std::exception& error) {

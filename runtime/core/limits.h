@@ -9,7 +9,7 @@ namespace circlet {
 struct Limits {
   std::size_t rank = 32;                      // --max-rank
   std::size_t nesting = 64;                   // --max-nesting: subgraphs, JSON, pickles, size expressions
-  std::size_t zip_expansion = 1100;           // --max-zip-expansion: unpacked size over packed size
+  std::size_t zip_expansion = 256;            // --max-zip-expansion: unpacked size over packed, at least 1 MiB
   std::uint64_t loop_iterations = 100'000;    // --max-loop-iterations: of one WHILE or while_loop
   std::uint64_t tensor_bytes = 16ULL << 30U;  // --max-tensor-bytes
   std::uint64_t memory_bytes = 0;             // --max-memory: all tensors together; 0 is the machine's memory

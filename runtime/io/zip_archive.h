@@ -27,6 +27,8 @@ class ZipReader {
   Bytes read(std::string_view name) const;
   // The same, but a stored member's pages are left untouched, and so unchecked. For weights.
   Bytes map(std::string_view name) const;
+  // Checks the checksums that map() leaves out.
+  void check_stored_members() const;
 
  private:
   struct Member {
@@ -38,6 +40,7 @@ class ZipReader {
   const Member& member(std::string_view name) const;
 
   Bytes archive_;
+  std::uint64_t unpacked_size_ = 0;
   std::vector<std::string> names_;
   std::map<std::string, Member, std::less<>> members_;
 };

@@ -6,6 +6,7 @@
 
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
+#include "runtime/core/tensor.h"
 #include "runtime/io/zip_archive.h"
 
 namespace circlet {
@@ -73,7 +74,10 @@ Extent locate(const Bytes& archive, std::uint64_t entry, const unz_file_info64& 
 }
 
 Bytes inflated(const Bytes& packed, std::uint64_t size, std::string_view name) {
-  std::vector<std::byte> content(size + 1);  // the spare byte shows a stream that runs on
+  // As a tensor it counts towards the limits on memory. The spare byte shows a stream that runs on.
+  const auto owner =
+      std::make_shared<Tensor>(Tensor::uninitialized(DType::UInt8, {static_cast<std::int64_t>(size) + 1}));
+  const std::span<std::byte> content = owner->mutable_bytes();
   z_stream stream{};
   if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
   stream.next_in = reinterpret_cast<Bytef*>(const_cast<std::byte*>(packed.data.data()));
@@ -88,8 +92,7 @@ Bytes inflated(const Bytes& packed, std::uint64_t size, std::string_view name) {
   const bool whole = status == Z_STREAM_END && stream.total_out == size;
   inflateEnd(&stream);
   require(whole, "the zip member '{}' is damaged: it does not inflate to its stated size", printable(name));
-  content.pop_back();
-  return Bytes::own(std::move(content));
+  return {content.first(size), owner};
 }
 
 void check_sum(const Bytes& content, std::uint32_t checksum, std::string_view name) {
@@ -136,6 +139,7 @@ ZipReader::ZipReader(Bytes archive) : archive_(std::move(archive)) {
         member.packed_size <= archive_.size() - packed_total && member.offset <= archive_.size() - member.packed_size,
         "the zip member '{}' runs past the end of the file", printable(name));
     packed_total += member.packed_size;
+    unpacked_size_ += std::min(member.size, UINT64_MAX - unpacked_size_);
     // As in Python's zipfile, the last of two members with one name counts.
     if (members_.insert_or_assign(name, member).second) names_.push_back(name);
   }
@@ -159,10 +163,15 @@ Bytes ZipReader::map(std::string_view name) const {
     fail(ErrorKind::Unsupported, "the zip member '{}' uses compression method {}; only stored and deflate are read",
          printable(name), entry.method);
   }
-  if (entry.size / (entry.packed_size + 1) >= limits().zip_expansion || entry.size > limits().tensor_bytes) {
-    fail(ErrorKind::Limit, "the zip member '{}' would grow from {} to {} bytes; --max-zip-expansion and {}",
-         printable(name), entry.packed_size, entry.size, "--max-tensor-bytes raise the limits");
+  constexpr std::uint64_t kSmallArchive = 1U << 20U;  // a small array of zeros shrinks a thousandfold, and harms nobody
+  if (unpacked_size_ / std::max<std::uint64_t>(archive_.size(), kSmallArchive) >= limits().zip_expansion) {
+    throw Error(ErrorKind::Limit,
+                fmt::format("the zip archive would grow from {} to {} bytes", archive_.size(), unpacked_size_),
+                "Raise the limit with --max-zip-expansion.");
   }
+  constexpr std::uint64_t kBestDeflate = 1032;
+  require(entry.size / kBestDeflate <= entry.packed_size, "the zip member '{}' is damaged: its sizes disagree",
+          printable(name));
   Bytes content = inflated(packed, entry.size, name);
   check_sum(content, entry.checksum, name);
   return content;
@@ -172,6 +181,13 @@ Bytes ZipReader::read(std::string_view name) const {
   Bytes content = map(name);
   if (const Member& entry = member(name); entry.method == 0) check_sum(content, entry.checksum, name);
   return content;
+}
+
+void ZipReader::check_stored_members() const {
+  for (const auto& [name, entry] : members_) {
+    check_interrupt();
+    if (entry.method == 0) read(name);
+  }
 }
 
 }  // namespace circlet

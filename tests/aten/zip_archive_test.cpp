@@ -58,7 +58,7 @@ TEST(Zip, RefusesDamage) {
 
 TEST(Zip, LimitsExpansion) {
   const ZipReader deflated(program_file("views"));
-  const std::size_t usual = std::exchange(limits().zip_expansion, 2);
+  const std::size_t usual = std::exchange(limits().zip_expansion, 0);
   expect_error(ErrorKind::Limit, "--max-zip-expansion", [&] { deflated.read("archive/models/model.json"); });
   limits().zip_expansion = usual;
   EXPECT_TRUE(deflated.read("archive/models/model.json").text().starts_with("{\"graph_module\""));

@@ -56,6 +56,20 @@ DType dtype_of(hid_t type, const std::string& dataset) {
   return *dtype;
 }
 
+// HDF5 lets a file name other files, by a link or as a dataset's storage. A data set must not be able to read those.
+void refuse_other_files(hid_t file, hid_t data, const std::string& dataset) {
+  const auto file_name = [](hid_t object) {
+    std::string name(4096, '\0');
+    CIRCLET_H5(H5Fget_name)(object, name.data(), name.size());
+    return name;
+  };
+  const Handle storage(CIRCLET_H5(H5Dget_create_plist)(data), dataset);
+  if (file_name(data) != file_name(file) || CIRCLET_H5(H5Pget_layout)(storage.id()) == H5D_VIRTUAL ||
+      CIRCLET_H5(H5Pget_external_count)(storage.id()) != 0) {
+    fail(ErrorKind::Unsupported, "'{}' keeps its data in another file", dataset);
+  }
+}
+
 }  // namespace
 
 bool looks_like_hdf5(const Bytes& file) {
@@ -96,6 +110,7 @@ bool Hdf5File::has_attribute(const std::string& object, const char* name) const 
 Tensor Hdf5File::read(const std::string& dataset) const {
   const std::lock_guard lock(library_mutex);
   const Handle data(CIRCLET_H5(H5Dopen2)(id_, dataset.c_str(), H5P_DEFAULT), dataset);
+  refuse_other_files(id_, data.id(), dataset);
   const Handle space(CIRCLET_H5(H5Dget_space)(data.id()), dataset), stored(CIRCLET_H5(H5Dget_type)(data.id()), dataset);
   const Handle native(CIRCLET_H5(H5Tget_native_type)(stored.id(), H5T_DIR_ASCEND), dataset);
   hsize_t sizes[H5S_MAX_RANK];

@@ -117,12 +117,17 @@ Tensor read_npy(const Bytes& file) {
   const Header header = HeaderParser(file.text().substr(start, length)).parse();
 
   const bool has_order = header.descr.find_first_of("<>|=") == 0;
-  const TensorType type{dtype_of(header.descr.substr(has_order ? 1 : 0)), *header.shape};
+  const std::string_view code = header.descr.substr(has_order ? 1 : 0);
+  const bool is_uint64 = code == "u8";  // no model takes it, but token ids come in it
+  const TensorType type{is_uint64 ? DType::Int64 : dtype_of(code), *header.shape};
   const auto elements = file.data.subspan(start + length);
   require(static_cast<std::uint64_t>(element_count(type.shape)) <= elements.size() / byte_width(type.dtype),
           "it is truncated: {} bytes do not hold {}", elements.size(), type.text());
   Tensor tensor = Tensor::borrow(type.dtype, type.shape, elements, file.owner);
   if (header.descr.starts_with('>')) tensor = byte_swapped(tensor);
+  for (std::int64_t i = 0; is_uint64 && i < tensor.size(); ++i) {
+    require(tensor.integer(i) >= 0, "it holds a uint64 value that int64 cannot hold");
+  }
   if (!*header.fortran_order) return tensor;
 
   Shape strides = row_major_strides(Shape(type.shape.rbegin(), type.shape.rend()));

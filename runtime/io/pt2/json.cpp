@@ -112,6 +112,7 @@ JsonDocument::JsonDocument(std::string_view text, std::string_view member_name) 
   const auto parser = std::make_shared<simdjson::dom::parser>();
   simdjson::dom::element root;
   simdjson::error_code status = text.empty() ? simdjson::EMPTY : parser->parse(text.data(), text.size()).get(root);
+  if (status == simdjson::MEMALLOC) throw std::bad_alloc();
   if (status != simdjson::SUCCESS) status = parser->parse(with_words_quoted(text)).get(root);
   require(status == simdjson::SUCCESS, "'{}' is not valid JSON: {}", printable(member_name),
           simdjson::error_message(status));

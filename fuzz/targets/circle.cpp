@@ -1,0 +1,10 @@
+#include "fuzz/exercise.h"
+#include "fuzz/targets.h"
+#include "kernels/reference/circle/circle_reference.h"
+#include "runtime/io/circle/circle_reader.h"
+
+namespace circlet::fuzz {
+
+void circle(std::string_view bytes) { run_on_both_kernel_sets(read_circle(Bytes::copy(bytes)), circle_reference()); }
+
+}  // namespace circlet::fuzz
