@@ -37,7 +37,9 @@ Tensor Jitter::moved(const Tensor& tensor, double roundings) {
   Tensor result = wide.shares_storage_with(tensor) ? Tensor::wide_uninitialized(tensor.dtype(), tensor.shape()) : wide;
   const auto from = wide.values<double>();
   const auto to = result.mutable_values<double>();
-  const double size = gain_ * roundings * rounding_of(tensor.dtype());
+  // Among many elements some meet the worst case anyway, so there the moves need be no larger than real roundings are.
+  const double share = imitation_ == Imitation::Conversion && tensor.size() >= 16 ? 0.6 : 1;
+  const double size = gain_ * roundings * share * rounding_of(tensor.dtype());
   const double smallest_normal = 4 / highest_real(tensor.dtype());
   for (std::size_t first = 0; first < to.size(); first += kFactors) {
     const double* factor = factors().data() + random_.below(kFactors);

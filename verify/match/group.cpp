@@ -29,13 +29,18 @@ Group gather(const Side& side, ValueId result, bool is_output, const std::map<Va
   return {{nodes.begin(), nodes.end()}, {anchors.begin(), anchors.end()}};
 }
 
-// Options and constants are what a converter most often gets wrong.
-bool has_parameters(const Side& side, std::size_t position) {
+// Options and constants are what a converter most often gets wrong, so the node with the most of them comes first.
+std::int64_t suspicion(const Side& side, std::size_t position) {
   const Node& node = side.node(position);
-  const auto is_fixed = [&](ValueId id) { return id != kNoValue && !side.flow().varies(id); };
-  const auto is_real = [](const Attributes::Entry& entry) { return entry.second.is<double>(); };
-  return std::any_of(node.inputs.begin(), node.inputs.end(), is_fixed) ||
-         std::any_of(node.attributes.begin(), node.attributes.end(), is_real);
+  if (side.only_moves(position)) return 0;
+  std::int64_t parameters = 1;
+  for (const auto& entry : node.attributes) parameters += entry.second.is<double>() ? 1 : 0;
+  for (const ValueId id : node.inputs) {
+    if (id == kNoValue || side.flow().varies(id)) continue;
+    const Shape& shape = side.graph().value(id).type.shape;
+    parameters += is_static(shape) ? element_count(shape) : 1;
+  }
+  return parameters;
 }
 
 }  // namespace
@@ -85,11 +90,8 @@ std::vector<Origin> blame(const Side& source, const Group& group, ValueId result
   };
   drop_unless_all(changes_nothing);
   if (suspects.size() <= kLargestFusion) {
-    if (suspects.size() > kMostBlamed) {
-      std::stable_partition(suspects.begin(), suspects.end(),
-                            [&](std::size_t node) { return has_parameters(source, node); });
-    }
-    std::stable_partition(suspects.begin(), suspects.end(), [&](std::size_t node) { return !source.only_moves(node); });
+    std::stable_sort(suspects.begin(), suspects.end(),
+                     [&](std::size_t a, std::size_t b) { return suspicion(source, a) > suspicion(source, b); });
   }
   suspects.resize(std::min(suspects.size(), kMostBlamed));
   std::vector<Origin> origins;

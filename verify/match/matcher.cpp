@@ -87,9 +87,11 @@ std::vector<Matcher::Proposal> Matcher::propose(Pairing& pairing) {
   constexpr std::size_t kKeptForEach = 6;
   std::set<ValueId> settled_sources;
   std::set<ValueId> settled_candidates;
+  std::map<ValueId, std::size_t> restarted_at;  // what follows a restart is like the source by our doing
   for (const Pair& pair : pairing.pairs) {
     if (pair.firm) settled_sources.insert(pair.source);
     if (pair.firm) settled_candidates.insert(pair.candidate);
+    if (!pair.firm) restarted_at.emplace(pair.source, graphs_.candidate.flow().producer(pair.candidate).value_or(0));
   }
   std::vector<Proposal> proposals;
   std::size_t cursor = 0;
@@ -104,6 +106,8 @@ std::vector<Matcher::Proposal> Matcher::propose(Pairing& pairing) {
     for (const std::size_t i : neighbours(value.size(), moments, cursor)) {
       const Known& known = known_[i];
       if (settled_sources.contains(known.value) || pairing.rejected.contains({known.value, id})) continue;
+      if (const auto restart = restarted_at.find(known.value); restart != restarted_at.end() && restart->second < node)
+        continue;
       const auto found =
           known.fingerprint.compare(value.values<double>(), moments, layouts_of(known), furthest_for(value.size()));
       if (!found) continue;

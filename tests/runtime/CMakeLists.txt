@@ -1,0 +1,1 @@
+circlet_tests(runtime DEPENDS circlet_exec)

@@ -1,0 +1,1 @@
+circlet_tests(verify DEPENDS circlet_api)
