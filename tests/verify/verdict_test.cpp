@@ -77,7 +77,7 @@ TEST(Verdict, PassesAGainThatALaterNodeMakesUpFor) {
 
 TEST(Verdict, FailsASmallFaultThatAnArgmaxHides) {
   Model candidate = conversion_of(program("best_class"));
-  change_constant(candidate, node_of(candidate, "FULLY_CONNECTED"), 1, 5, 1.0001);
+  change_constant(candidate, node_of(candidate, "FULLY_CONNECTED"), 1, 5, 1, 1e-4);
   EXPECT_EQ(blamed(check(program("best_class"), candidate)), Names{"linear"});
 }
 

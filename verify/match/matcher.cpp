@@ -11,6 +11,18 @@ constexpr double kIdentical = 1e-12;  // nearer than this, the order of the grap
 // A few elements can be alike by chance.
 double furthest_for(std::int64_t size) { return size < 8 ? 1e-2 : kFurthest; }
 
+// The nodes of a group that read a node's results, directly or not.
+std::set<std::size_t> dependents(const Side& side, const Group& group, std::size_t node) {
+  std::set<std::size_t> found;
+  for (const std::size_t later : group.nodes) {
+    for (const ValueId id : side.flow().sources(later)) {
+      const std::optional<std::size_t> maker = side.flow().producer(id);
+      if (maker && (*maker == node || found.contains(*maker))) found.insert(later);
+    }
+  }
+  return found;
+}
+
 double close_distance(const Graphs& graphs) {
   if (graphs.candidate.original() != nullptr) return 0.03;
   const std::vector<Value>& values = graphs.source.graph().values;
@@ -254,11 +266,12 @@ bool Matcher::split(Pairing& pairing, std::size_t site, bool site_is_far) {
       const bool same_kind =
           is_floating(values[i].dtype()) == is_floating(real_dtype(graphs_.candidate.graph().value(id)));
       if (values[i].size() != held.size() || !same_kind || pairing.rejected.contains({known.value, id})) continue;
-      // A later tensor with the same elements would agree whatever the guess.
+      // A tensor that does not depend on this one, or has the same elements, would agree whatever the guess.
+      const std::set<std::size_t> readers = dependents(graphs_.source, groups.source, known.node);
       std::vector<const Known*> witnesses(members.begin() + static_cast<std::ptrdiff_t>(i) + 1, members.end());
       std::erase_if(witnesses, [&](const Known* later) {
         const Moments& moments = later->fingerprint.moments();
-        return later->node == known.node || moments.distance_to(known.fingerprint.moments()) <= kIdentical ||
+        return !readers.contains(later->node) || moments.distance_to(known.fingerprint.moments()) <= kIdentical ||
                (moments.is_uniform && element_count(later->fingerprint.shape()) > 1);
       });
       for (const Layout& layout : layouts_of(known)) {
