@@ -26,6 +26,7 @@ Command run_command();
 Command verify_command();
 Command bench_command();
 Command inspect_command();
+Command ops_command();
 
 // Parses the command line, and runs the command that it names.
 ExitStatus dispatch(const std::vector<Command>& commands, int argc, char** argv);

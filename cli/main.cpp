@@ -50,7 +50,7 @@ int main(int argc, char** argv) {
   using namespace circlet::cli;
   prepare_process();
   try {
-    return dispatch({convert_command(), run_command(), verify_command(), bench_command(), inspect_command()}, argc,
+    return dispatch({convert_command(), run_command(), verify_command(), bench_command(), inspect_command(), ops_command()}, argc,
                     argv);
   } catch (const std::bad_alloc&) {
     std::fputs("error: out of memory\n", stderr);

@@ -52,12 +52,13 @@ Conversion convert(const Model& source, const ConvertOptions& options) {
 
   Legalization legalization{options.target};
   for (GraphEditor& editor : editors) {
+    if (!is_circle && options.target) simulate_quantization(editor, *options.target);
     if (!is_circle) optimize(editor);
     editor.erase_unused_nodes();
     if (!is_circle || options.target) legalize(editor, legalization);
     merge_reshapes(editor);
     merge_duplicates(editor);
-    if (!is_circle) separate_outputs(editor);
+    if (!is_circle) separate_outputs(editor, options.target);
     editor.erase_unused_nodes();
     result.model.graphs.push_back(finished(std::move(editor)));
   }
@@ -70,10 +71,8 @@ Conversion convert(const Model& source, const ConvertOptions& options) {
   return result;
 }
 
-std::vector<std::string> convertible_operators() {
-  std::vector<std::string> names = lowerings().names();
-  std::erase_if(names, [](const std::string& name) { return name.starts_with("circlet."); });
-  return names;
+bool is_convertible(std::string_view op) {
+  return lowerings().find(op) != nullptr || op.starts_with("aten._assert") || op.starts_with("aten.sym_constrain");
 }
 
 std::vector<std::string> decomposed_operators(Target target) {

@@ -24,9 +24,8 @@ struct Conversion {
 // converted, each with its source line.
 Conversion convert(const Model& source, const ConvertOptions& options);
 
-// The ATen operators that have a lowering, sorted: "aten.add". A name without an overload stands for all its
-// overloads, and for its in-place and `_copy` forms.
-std::vector<std::string> convertible_operators();
+// Whether a functional ATen operator, such as "aten.add.Tensor", has a lowering or is an assertion, which is dropped.
+bool is_convertible(std::string_view op);
 
 // The Circle operators that the target lacks and that `convert` rewrites into others for it, sorted.
 std::vector<std::string> decomposed_operators(Target target);

@@ -29,6 +29,7 @@ constexpr std::pair<std::string_view, std::string_view> kFeatures[] = {
     {"rare_activation", "a fused TANH or SIGN_BIT"},
     {"batch_dims", "batch_dims"},
     {"keep_num_dims", "keep_num_dims"},
+    {"to_scalar", "a result of rank 0"},
     {"rare_masks", "ellipsis_mask, new_axis_mask or offset"},
     {"negative_axis", "an axis below -2"},
     {"groups", "groups"},

@@ -69,7 +69,7 @@ Expr linear(Expr x, Expr weights, Expr bias) {
   if (x.rank() == 1) return biased(squeeze(linear(unsqueeze(x, 0), weights), {0}));
   const bool fits = bias.defined() && bias.shape() == Shape{weights.dim(0)};
   const Expr product =
-      x.builder().emit("FULLY_CONNECTED", {x, weights, fits ? bias : Expr()}, {{"keep_num_dims", true}});
+      x.builder().emit("FULLY_CONNECTED", {x, weights, fits ? bias : Expr()}, {{"keep_num_dims", x.rank() > 2}});
   return fits ? product : biased(product);
 }
 
@@ -103,7 +103,7 @@ bool Window::is_same_padding(std::int64_t input) const {
 
 Expr convolve(Expr x, Expr filter, Expr bias, Windows windows, std::int64_t groups) {
   require(groups > 0 && filter.size(0).value() % groups == 0, "{} groups do not fit the filter", groups);
-  if (!is_floating(x.dtype())) refuse("Circle has no convolution of {}", dtype_name(x.dtype()));
+
   if (windows.size() == 3) return convolve_3d(x, filter, bias, windows, groups);
   if (windows.size() == 2) return convolve_2d(x, filter, bias, windows[0], windows[1], groups);
   // Some kernels take only equal strides, and along a single row any stride will do.

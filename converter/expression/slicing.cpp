@@ -119,7 +119,9 @@ Expr stack(const Exprs& parts, int axis) {
 }
 
 Expr gather(Expr x, int axis, Expr indices) {
-  return x.builder().emit("GATHER", {x, cast(indices, DType::Int32)}, {{"axis", x.axis(axis)}});
+  // Every runtime's GATHER takes int64 too, and checks an index that a cast would wrap into range.
+  if (indices.dtype() != DType::Int64 || indices.is_constant()) indices = cast(indices, DType::Int32);
+  return x.builder().emit("GATHER", {x, indices}, {{"axis", x.axis(axis)}});
 }
 
 Expr pad(Expr x, Margins margins, const Term& value) {

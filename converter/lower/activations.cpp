@@ -48,6 +48,12 @@ Expr thresholded_softplus(Arguments& args) {
   return select(scaled > args.operand("threshold"), x, softplus(scaled) / beta);
 }
 
+// tanh(log(1 + e)) = n / (n + 2) with n = e (e + 2). From 25 on it is 1 in any precision.
+Expr mish(Expr x) {
+  const Expr e = exp(minimum(x, 25)), n = e * (e + 2);
+  return x * (n / (n + 2));
+}
+
 Expr shrink(Arguments& args) {
   const Expr x = args.self(), limit = args.operand("lambd");
   return args.name_has("soft") ? x - clamp(x, -limit, limit) : select(abs(x) <= limit, 0, x);
@@ -82,6 +88,7 @@ void add_activations(Lowerings& table) {
             [](Arguments& a) { return select(a.self() <= a.operand("threshold"), a.operand("value"), a.self()); });
   table.add("leaky_relu", [](Arguments& a) { return leaky(a.self(), a.real("negative_slope")); });
   table.add("rrelu", randomized_relu);
+  table.add("rrelu_with_noise_functional", [](Arguments& a) { return Exprs{randomized_relu(a), a.tensor("noise")}; });
   table.add("prelu _prelu_kernel", prelu);
   table.add("elu", [](Arguments& a) {
     return exponential_unit(a.self(), a.real("alpha"), a.real("scale"), a.real("input_scale"));
@@ -93,7 +100,7 @@ void add_activations(Lowerings& table) {
   table.add("sigmoid special_expit", sigmoid);
   table.add("log_sigmoid log_sigmoid_forward", [](Expr x) { return -softplus(-x); });
   table.add("silu", [](Expr x) { return x * sigmoid(x); });
-  table.add("mish", [](Expr x) { return x * tanh(softplus(x)); });
+  table.add("mish", mish);
   table.add("softplus", thresholded_softplus);
   table.add("softmax _softmax _safe_softmax log_softmax _log_softmax", normalized_exponentials);
   table.add("dropout alpha_dropout feature_dropout feature_alpha_dropout", dropout);

@@ -26,14 +26,17 @@ Windows windows_of(Arguments& args, Expr weight) {
 Expr transposed(Arguments& args, Expr x, Expr weight, Windows windows, std::int64_t groups) {
   const Integers extra = args.integers("output_padding", static_cast<int>(windows.size()));
   for (std::size_t i = 0; i < windows.size(); ++i) windows[i].margin.after = windows[i].margin.after - extra[i];
-  if (groups == 1) return convolve_transposed(x, move_axis(weight, 0, -1), args.operand("bias"), windows);
+  if (groups == 1) return convolve_transposed(x, move_axis(weight, 0, -1), args.operand("bias", x.dtype()), windows);
   const Expr filter = flatten(move_axis(unflatten(weight, 0, {groups, weight.size(0) / groups}), 1, -1), 0, 2);
-  return convolve_spread(x, filter, args.operand("bias"), windows, groups);
+  return convolve_spread(x, filter, args.operand("bias", x.dtype()), windows, groups);
 }
 
 Expr convolution(Arguments& args) {
   args.ignore({"benchmark", "deterministic", "allow_tf32"});
-  const Expr input = args.self(), weight = args.operand("weight"), x = channels_last(with_rank(input, weight.rank()));
+  // Circle's convolutions take no plain integers. In float64 they are exact up to 2^53.
+  const DType dtype = is_floating(args.dtype()) ? args.dtype() : DType::Float64;
+  const Expr input = args.operand("input", dtype), weight = args.operand("weight", dtype);
+  const Expr x = channels_last(with_rank(input, weight.rank()));
   const Windows windows = windows_of(args, weight);
   const std::int64_t groups = args.integer("groups");
   Expr result;
@@ -41,7 +44,7 @@ Expr convolution(Arguments& args) {
     result = transposed(args, x, weight, windows, groups);
   } else {
     args.ignore({"output_padding"});  // PyTorch reads it only when transposed
-    result = convolve(x, channels_last(weight), args.operand("bias"), windows, groups);
+    result = convolve(x, channels_last(weight), args.operand("bias", x.dtype()), windows, groups);
   }
   return squeeze(channels_first(result), axis_range(0, weight.rank() - input.rank()));
 }

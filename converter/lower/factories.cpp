@@ -44,10 +44,7 @@ Expr arange(Arguments& args) {
 // Each half is measured from its own end, so that both ends are exact.
 Expr linspace(Arguments& args) {
   const DType dtype = range_type(args, {"start", "end", "steps"});
-  const auto end_point = [&](const char* name) {
-    return cast(args.operand(name, args.has("base") ? dtype : args.dtype()), dtype);
-  };
-  const Expr start = end_point("start"), end = end_point("end");
+  const Expr start = cast(args.operand("start"), dtype), end = cast(args.operand("end"), dtype);
   const Size count = args.size("steps");
   const Expr at = cast(iota(args.builder(), count), dtype), step = (end - start) / larger(count - 1, 1);
   const Expr points = select(at < larger(count / 2, 1), at * step + start, end - (count - 1 - at) * step);

@@ -49,12 +49,6 @@ const Lowering* Lowerings::find(std::string_view op) const {
   return nullptr;
 }
 
-std::vector<std::string> Lowerings::names() const {
-  std::vector<std::string> all;
-  for (const auto& entry : by_name_) all.push_back(entry.first);
-  return all;
-}
-
 const Lowerings& lowerings() {
   static const Lowerings table = [] {
     Lowerings all;

@@ -31,7 +31,6 @@ class Lowerings {
   void add(std::string_view names, Expr (*lower)(Expr, Expr), Place place = Place::here());
 
   const Lowering* find(std::string_view op) const;
-  std::vector<std::string> names() const;
 
  private:
   void insert(std::string_view names, const Lowering& lowering);

@@ -114,10 +114,11 @@ Exprs max_pool(Arguments& args) {
 
 Exprs average_pool(Arguments& args) {
   return with_channels_last(args, [&](Expr x) -> Exprs {
-    if (!is_floating(x.dtype())) refuse("Circle has no average of {}", dtype_name(x.dtype()));
     const Windows windows = windows_of(args, x);
     const bool counts_padding = args.flag("count_include_pad"), is_overridden = args.has("divisor_override");
-    if (!counts_padding && !is_overridden && pads_itself(x, windows)) return {pool("AVERAGE_POOL_2D", x, windows, {})};
+    const bool is_real = is_floating(x.dtype());
+    if (is_real && !counts_padding && !is_overridden && pads_itself(x, windows))
+      return {pool("AVERAGE_POOL_2D", x, windows, {})};
     // The operator divides by the whole window's size; PyTorch, by that of the part that it counts.
     Size whole = 1;
     Expr counted = args.builder().scalar(is_overridden ? args.size("divisor_override") : 1);
@@ -131,7 +132,9 @@ Exprs average_pool(Arguments& args) {
       const bool is_full = window.margin.before.same_as(slack) && window.margin.after.same_as(slack);
       counted = counted * (is_full ? Term(window.size) : Term(along_axis(covered, axis, x.rank())));
     }
-    return {pool("AVERAGE_POOL_2D", x, windows, 0) * (whole / cast(counted, x.dtype()))};
+    if (is_real) return {pool("AVERAGE_POOL_2D", x, windows, 0) * (whole / cast(counted, x.dtype()))};
+    const Expr sums = round_even(pool("AVERAGE_POOL_2D", cast(x, DType::Float64), windows, 0) * whole);
+    return {cast(sums, x.dtype()) / cast(counted, x.dtype())};
   });
 }
 

@@ -96,6 +96,24 @@ Expr transposed_convolution(Builder& builder, const Node& node) {
   return activated(convolve_spread(x, filter, builder.input(node, 3), windows, 1), node);
 }
 
+// For a runtime that always gives a matrix.
+Expr flat_product(Builder& builder, const Node& node) {
+  if (!is_set(node, "keep_num_dims")) return {};
+  Exprs operands = builder.inputs(node);
+  const Expr x = operands[0];
+  operands[0] = flatten(x, 0, x.rank() - 1);
+  Attributes options = node.attributes;
+  options.erase("keep_num_dims");
+  return unflatten(builder.emit(node.op, operands, options), 0, x.sizes(0, x.rank() - 1));
+}
+
+// For a runtime that cannot read an empty shape.
+Expr to_scalar(Builder& builder, const Node& node) {
+  const Expr x = first(builder, node), result = builder.at(node.outputs[0]);
+  if (result.rank() != 0) return {};
+  return builder.emit_as(result.value().type, "SQUEEZE", {x}, {{"squeeze_dims", axis_range(0, x.rank())}});
+}
+
 Expr broadcast(Builder& builder, const Node& node) {
   const Expr x = first(builder, node), shape = second(builder, node);
   if (x.dtype() == DType::Bool) return {};
@@ -123,6 +141,7 @@ const Decomposition kDecompositions[] = {
     {"BROADCAST_TO", broadcast},
     {"CEIL", [](Builder& b, const Node& n) { return -floor(-first(b, n)); }, true},
     {"CUMSUM", running_sum},
+    {"FULLY_CONNECTED", flat_product},
     {"HARD_SWISH", [](Builder& b, const Node& n) { return first(b, n) * clamp(first(b, n) + 3, 0, 6) * (1.0 / 6); }},
     {"INSTANCE_NORM", instance_norm},
     {"MAXIMUM", extreme},
@@ -136,6 +155,7 @@ const Decomposition kDecompositions[] = {
     {"REDUCE_MIN",
      [](Builder& b, const Node& n) { return order_reversed(redone("REDUCE_MAX", order_reversed(first(b, n)), n)); },
      true},
+    {"RESHAPE", to_scalar},
     {"RESIZE_NEAREST_NEIGHBOR", nearest},
     {"RMS_NORM",
      [](Builder& b, const Node& n) {

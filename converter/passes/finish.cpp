@@ -7,19 +7,22 @@
 
 namespace circlet::converter {
 
-void separate_outputs(GraphEditor& editor) {
+void separate_outputs(GraphEditor& editor, std::optional<Target> target) {
   editor.begin_pass("separate_outputs");
   Builder builder(editor);
   std::set<ValueId> taken;
   for (std::size_t position = 0; position < editor.graph().outputs.size(); ++position) {
     const Expr output = builder.at(editor.graph().outputs[position]);
     const NodeId maker = editor.producer(output.id());
-    if (maker != kNoNode && taken.insert(output.id()).second) continue;
+    // onert hands the memory of an output to another tensor once the last node that reads it has run.
+    const bool is_at_risk = target == Target::Onert && !editor.uses(output.id()).empty();
+    if (maker != kNoNode && !is_at_risk && taken.insert(output.id()).second) continue;
     const Node* from = maker == kNoNode ? nullptr : &editor.node(maker);
     builder.work_on(from, Position::end());
     const Expr shape = output.is_static() ? builder.integers(output.shape())
                                           : builder.emit("SHAPE", {output}, {{"out_type", DType::Int32}});
-    const NewNode copy{"RESHAPE", {output.id(), shape.id()}, {}, {output.value().type}, from};
+    NewNode copy{"RESHAPE", {output.id(), shape.id()}, {}, {output.value().type}, from};
+    if (output.rank() == 0) copy = {"SQUEEZE", {output.id()}, {}, copy.results, from};
     const ValueId result = editor.insert(Position::end(), copy).result();
     editor.value(result).name = fmt::format("output_{}", position);
     editor.set_output(position, result);

@@ -148,13 +148,59 @@ Expr batched_product(Builder& builder, const Node& node) {
   return reshape(result, joined(batch, {result.size(-2), result.size(-1)}));
 }
 
+// One run of neighbouring axes at a time.
+Expr reduction(Builder& builder, const Node& node) {
+  Expr x = builder.input(node, 0);
+  Axes axes = builder.input(node, 1).constant().to_integers();
+  for (std::int64_t& axis : axes) axis = x.axis(axis);
+  for (int end = x.rank(); end > 0; --end) {
+    int first = end;
+    while (contains(axes, first - 1)) --first;
+    if (first == end) continue;
+    const Expr reduced = reduce(node.op.c_str(), around(flatten(x, first, end), first), {1}, false);
+    x = reshape(reduced, joined(x.sizes(0, first), Sizes(end - first, 1), x.sizes(end, x.rank())));
+    end = first + 1;
+  }
+  return node.attributes.get_or("keep_dims", false).boolean() ? x : squeeze(x, axes);
+}
+
+// An operator that works along one axis, or along none.
+Expr along_one_axis(Builder& builder, const Node& node) {
+  Exprs inputs = builder.inputs(node);
+  const Expr x = inputs[0];
+  if (is_unary(node) || is_one_of(node, {"SOFTMAX", "LOG_SOFTMAX"})) {
+    const Expr rows = flatten(x, 0, x.rank() - 1);
+    return reshape(emit_like(builder, node, {rows}, {{builder.at(node.outputs[0]).dtype(), rows.shape()}})[0],
+                   x.sizes());
+  }
+  if (!is_one_of(node, {"GATHER", "CONCATENATION", "PACK", "REVERSE_V2", "ARG_MAX", "ARG_MIN"})) return {};
+  if (has_activation(node) || node.attributes.get_or("batch_dims", 0).boolean()) return {};
+  const bool is_option = is_one_of(node, {"GATHER", "CONCATENATION", "PACK"});
+  if (!is_option && inputs[1].constant().size() != 1) return {};
+  const int axis = builder.at(node.op == "PACK" ? node.outputs[0] : x.id())
+                       .axis(is_option ? node.attributes.get_or("axis", 0).integer() : inputs[1].constant().integer(0));
+  if (node.op == "REVERSE_V2") return along(x, axis, [](Expr rows) { return reverse(rows, 1); });
+  if (node.op == "GATHER") {
+    return unflatten(along(x, axis, [&](Expr rows) { return gather(rows, 1, flatten(inputs[1])); }), axis,
+                     inputs[1].sizes());
+  }
+  if (!is_option) {
+    const Expr found = arg_extreme(node.op.c_str(), around(x, axis), 1, builder.at(node.outputs[0]).dtype());
+    return reshape(found, joined(x.sizes(0, axis), x.sizes(axis + 1, x.rank())));
+  }
+  for (Expr& part : inputs) part = around(node.op == "PACK" ? unsqueeze(part, axis) : part, axis);
+  const Expr all = concatenate(inputs, 1);
+  return reshape(all, sizes_with(node.op == "PACK" ? unsqueeze(x, axis) : x, axis, all.size(1)));
+}
+
 Expr rewritten(Builder& builder, const Node& node) {
   if (is_broadcasting(node)) return broadcasting(builder, node);
   if (node.op == "TRANSPOSE") return transposition(builder, node);
   if (node.op == "STRIDED_SLICE") return slicing(builder, node);
   if (is_one_of(node, {"PAD", "PADV2", "MIRROR_PAD"})) return padding(builder, node);
   if (node.op == "BATCH_MATMUL") return batched_product(builder, node);
-  if (node.op != "BROADCAST_TO") return {};
+  if (is_reduction(node)) return reduction(builder, node);
+  if (node.op != "BROADCAST_TO") return along_one_axis(builder, node);
   Sizes sizes;
   for (int axis = 0; axis < builder.at(node.outputs[0]).rank(); ++axis)
     sizes.push_back(entry(builder.input(node, 1), axis));

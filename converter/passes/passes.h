@@ -32,6 +32,9 @@ void fuse(GraphEditor& editor);
 // Turns an operator between DEQUANTIZE and QUANTIZE nodes into an integer one.
 void fold_quantization(GraphEditor& editor);
 
+// Where the target cannot quantize to a type that the graph uses, does all of the graph's quantizing in float.
+void simulate_quantization(GraphEditor& editor, Target target);
+
 struct Legalization {
   std::optional<Target> target;
   std::set<std::string> notes;
@@ -42,7 +45,7 @@ void legalize(GraphEditor& editor, Legalization& legalization);
 std::vector<std::string> decomposable_operators();
 
 // Makes each output the result of a node and of no other output, since runtimes give each its own memory.
-void separate_outputs(GraphEditor& editor);
+void separate_outputs(GraphEditor& editor, std::optional<Target> target);
 // The graph with contiguous constants and a name for each value.
 Graph finished(GraphEditor editor);
 // Drops origins, traces, and every name but those of the entry graph's inputs and outputs.

@@ -3,6 +3,8 @@
 
 #include "converter/passes/operator_traits.h"
 #include "converter/passes/passes.h"
+#include "runtime/ir/quantization.h"
+#include "runtime/ir/target_check.h"
 
 namespace circlet::converter {
 namespace {
@@ -133,6 +135,31 @@ void fold_quantize(Builder& builder, NodeId id) {
 }
 
 }  // namespace
+
+void simulate_quantization(GraphEditor& editor, Target target) {
+  editor.begin_pass("simulate_quantization");
+  Builder builder(editor);
+  const std::vector<NodeId> nodes = editor.nodes();
+  const auto is_refused = [&](NodeId id) {
+    const Node& node = editor.node(id);
+    return is_one_of(node, {"QUANTIZE", "DEQUANTIZE"}) && target_refusal(target, editor.graph(), node);
+  };
+  if (std::none_of(nodes.begin(), nodes.end(), is_refused)) return;
+  for (const NodeId id : nodes) {
+    if (editor.node(id).op != "DEQUANTIZE") continue;
+    const Expr stored = builder.input(editor.node(id), 0);
+    const Quantization grid = *stored.value().quantization;
+    builder.rewrite(id);
+    if (stored.is_constant()) {
+      builder.replace(id, {builder.constant(dequantize(stored.constant(), grid).narrowed())});
+    } else if (const Node* quantize = stored.made_by("QUANTIZE")) {
+      const std::int64_t zero = grid.zero_points.front();
+      const Expr steps = round_even(builder.input(*quantize, 0) * (1.0F / grid.scales.front()));
+      const Expr kept = clamp(steps, lowest_integer(stored.dtype()) - zero, highest_integer(stored.dtype()) - zero);
+      builder.replace(id, {kept * grid.scales.front()});
+    }
+  }
+}
 
 void fold_quantization(GraphEditor& editor) {
   editor.begin_pass("fold_quantization");

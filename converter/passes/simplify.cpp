@@ -38,8 +38,35 @@ void unflatten_product(Builder& builder, NodeId id) {
   shape.back() = flat.dim(-1);
   if (!certainly_equal(shape, result.shape())) return;
   builder.work_on(product, Position::before(id));
-  const Exprs results = emit_like(builder, *product, operands, {result.value().type});
-  builder.replace(id, results);
+  Attributes options = product->attributes;
+  options.set("keep_num_dims", shape.size() > 2);
+  builder.replace(id, {builder.emit_as(result.value().type, product->op, operands, options)});
+}
+
+// Two slices along different axes become one.
+void merge_slices(Builder& builder, NodeId id) {
+  GraphEditor& editor = builder.editor();
+  const Node& node = editor.node(id);
+  const Expr between = builder.input(node, 0);
+  const Node* earlier = between.made_by("STRIDED_SLICE");
+  if (earlier == nullptr || editor.only_reader(between.id()) != id || !between.is_static()) return;
+  const Expr input = builder.input(*earlier, 0);
+  if (input.rank() != between.rank()) return;
+  std::vector<Integers> merged;
+  for (std::size_t slot = 1; slot <= 3; ++slot) {
+    if (!builder.input(node, slot).is_constant() || !builder.input(*earlier, slot).is_constant()) return;
+    merged.push_back(builder.input(node, slot).constant().to_integers());
+  }
+  const std::int64_t shrink = node.attributes.get_or("shrink_axis_mask", 0).integer();
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    if (input.dim(axis) == between.dim(axis)) continue;
+    const bool takes_all = merged[0][axis] == 0 && merged[1][axis] >= between.dim(axis) && merged[2][axis] == 1;
+    if (!takes_all || (shrink >> axis & 1) != 0) return;
+    for (std::size_t slot = 1; slot <= 3; ++slot)
+      merged[slot - 1][axis] = builder.input(*earlier, slot).constant().integer(axis);
+  }
+  for (std::size_t slot = 1; slot <= 3; ++slot) editor.set_input(id, slot, builder.integers(merged[slot - 1]).id());
+  bypass(editor, id, 0);
 }
 
 void use_adjoint(Builder& builder, NodeId id) {
@@ -93,6 +120,7 @@ void simplify(GraphEditor& editor) {
     if (node.op == "TRANSPOSE") merge_transposes_at(editor, id);
     if (node.op == "RESHAPE") merge_reshapes_at(builder, id);
     if (node.op == "RESHAPE" && !editor.is_erased(id)) unflatten_product(builder, id);
+    if (node.op == "STRIDED_SLICE") merge_slices(builder, id);
     if (node.op == "BATCH_MATMUL") use_adjoint(builder, id);
     if (is_broadcasting(node) && node.op != "PRELU") drop_broadcasts(builder, id);
   }

@@ -53,13 +53,14 @@ class UseDescriber {
     note(activation != "NONE", "fused_activation");
     note(activation == "TANH" || activation == "SIGN_BIT", "rare_activation");
     note(is_set("batch_dims"), "batch_dims");
-    note(is_set("keep_num_dims"), "keep_num_dims");
     note(is_set("ellipsis_mask") || is_set("new_axis_mask") || is_set("offset"), "rare_masks");
     note(is({"GATHER"}) && node_.attributes.get_or("axis", 0).integer() < -2, "negative_axis");
   }
 
   void describe_operands(const Value& data) {
     const Value* second = input(1);
+    note(is_set("keep_num_dims") && data.type.shape.size() != 2, "keep_num_dims");
+    note(is({"RESHAPE"}) && !node_.outputs.empty() && graph_.value(node_.outputs[0]).type.shape.empty(), "to_scalar");
     if (is({"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"}) && second != nullptr) {
       const Shape &image = data.type.shape, &filter = second->type.shape;
       note(is({"CONV_2D"}) && image.size() == 4 && filter.size() == 4 && image[3] != filter[3], "groups");
