@@ -18,6 +18,7 @@ class Verification {
                Report& report);
 
   const Side& source() const { return source_side_; }
+  const Model& candidate() const { return candidate_.model; }
   // Small enough that more probes, and every check on each, cost nothing that a user would notice.
   bool is_small() const { return is_small_; }
   bool saw_nans() const { return coverage_.saw_nans(); }

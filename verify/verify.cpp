@@ -63,7 +63,7 @@ class Campaign {
     }
   }
 
-  void run_generated() {
+  void run_generated(const Model& candidate) {
     std::vector<Shape> allowed;
     for (std::size_t i = 0; i < model_.user_input_count(); ++i)
       allowed.push_back(model_.entry().value(model_.entry().inputs[i]).type.shape);
@@ -76,6 +76,10 @@ class Campaign {
       announce(recipe.name, report_.probes.size(), 0);
       run_recipe(generator, recipe, ordinal);
       if (ordinal++ == 0) run_samples(allowed);
+    }
+    if (const auto aimed = generator.aim_at_tables(candidate)) {
+      run_calls("table_rows", "the rows in which the two files' tables differ", false, 1,
+                [&](std::size_t, int) { return *aimed; });
     }
     std::stable_partition(report_.probes.begin(), report_.probes.end(),
                           [](const ProbeSummary& probe) { return probe.given; });
@@ -191,7 +195,7 @@ void run_campaign(Verification& verification, const Boundary& boundary, const Se
   if (settings.given) {
     campaign.run_given();
   } else {
-    campaign.run_generated();
+    campaign.run_generated(verification.candidate());
   }
   verification.conclude();
 }

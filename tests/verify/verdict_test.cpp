@@ -98,6 +98,18 @@ TEST(Verdict, FailsACandidateThatCannotWrapAnIndex) {
   EXPECT_TRUE(check_against("rows_unwrapped", "rows").equivalent());
 }
 
+TEST(Verdict, FindsOneWrongRowInALargeTable) {
+  Model source = demo_model();
+  for (Value& value : source.entry().values) {
+    if (value.aten.qualified_name != "styles.weight") continue;
+    value.type.shape[0] = 50'000;
+    value.constant = value.constant.view(value.type.shape, {0, 1}, 0).clone();
+  }
+  Model candidate = conversion_of(source);
+  change_constant(candidate, node_of(candidate, "GATHER"), 0, 31'337 * 8 + 2, -1);
+  EXPECT_EQ(blamed(check(source, candidate)), Names{"embedding"});
+}
+
 TEST(Verdict, WaivesOneChangeAndNoOther) {
   const Settings waiver{.waivers = {{"masked_fill", "the device has no infinity"}}};
   EXPECT_EQ(blamed(check_against("masked", "masked_120")), Names{"masked_fill"});

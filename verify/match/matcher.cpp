@@ -98,19 +98,23 @@ std::vector<Matcher::Proposal> Matcher::propose(Pairing& pairing) {
   constexpr double kRearrangedPenalty = 8;
   constexpr std::size_t kKeptForEach = 6;
   std::set<ValueId> settled_sources;
-  std::set<ValueId> settled_candidates;
-  std::map<ValueId, std::size_t> restarted_at;  // what follows a restart is like the source by our doing
+  std::map<ValueId, std::size_t> settled_candidates;  // each with its partner's node
+  std::map<ValueId, std::size_t> restarted_at;        // what follows a restart is like the source by our doing
   for (const Pair& pair : pairing.pairs) {
     if (pair.firm) settled_sources.insert(pair.source);
-    if (pair.firm) settled_candidates.insert(pair.candidate);
+    if (pair.firm) settled_candidates[pair.candidate] = graphs_.source.flow().producer(pair.source).value_or(0);
     if (!pair.firm) restarted_at.emplace(pair.source, graphs_.candidate.flow().producer(pair.candidate).value_or(0));
   }
   std::vector<Proposal> proposals;
   std::size_t cursor = 0;
   const auto consider = [&](std::size_t node, ValueId id, const Execution& execution) {
     const Side& side = graphs_.candidate;
-    if (!side.flow().varies(id) || settled_candidates.contains(id) || !buckets_.contains(execution.value(id).size()))
+    if (const auto settled = settled_candidates.find(id); settled != settled_candidates.end()) {
+      const auto is_passed = [&](const Known& known) { return known.node <= settled->second; };
+      cursor = static_cast<std::size_t>(std::partition_point(known_.begin(), known_.end(), is_passed) - known_.begin());
       return;
+    }
+    if (!side.flow().varies(id) || !buckets_.contains(execution.value(id).size())) return;
     const Tensor value = side.read(execution, id).cast(DType::Float64);
     const Moments moments = Moments::of(value.values<double>());
     if (moments.is_uniform && value.size() > 1) return;

@@ -5,6 +5,7 @@
 
 #include "runtime/ir/quantization.h"
 #include "verify/probe/index_ranges.h"
+#include "verify/probe/table_rows.h"
 
 namespace circlet::verify {
 namespace {
@@ -141,6 +142,31 @@ std::vector<Tensor> Generator::make(const Recipe& recipe, std::size_t ordinal, s
     }
   }
   return inputs;
+}
+
+std::optional<std::vector<Tensor>> Generator::aim_at_tables(const Model& candidate) const {
+  std::vector<Tensor> inputs = make(kRecipes.front(), 0, 0, 0);
+  bool aimed = false;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Value& input = source_.graph().value(source_.graph().inputs[i]);
+    const auto range = is_integer(input.type.dtype)
+                           ? infer_index_range(source_, source_.graph().inputs[i], sizes_[0].symbols)
+                           : std::nullopt;
+    const auto is_bounded = [&](const auto& entry) { return bare_name(entry.first) == bare_name(input.name); };
+    const auto bounds = std::find_if(settings_.ranges.begin(), settings_.ranges.end(), is_bounded);
+    std::int64_t filled = 0;
+    for (const ValueId table : range ? range->tables : std::vector<ValueId>()) {
+      const auto room = static_cast<std::size_t>(inputs[i].size() - filled);
+      for (const std::int64_t row : differing_rows(source_.graph().value(table).constant, candidate, room)) {
+        const auto place = static_cast<double>(row);
+        if (bounds != settings_.ranges.end() && (place < bounds->second.lowest || place > bounds->second.highest))
+          continue;
+        inputs[i].set_integer(filled++, row);
+        aimed = true;
+      }
+    }
+  }
+  return aimed ? std::optional(std::move(inputs)) : std::nullopt;
 }
 
 Tensor Generator::make_reals(const Recipe& recipe, const Input& input, Random& random) const {

@@ -36,6 +36,8 @@ class Generator {
 
   // The user inputs of one call. The `ordinal`-th probe takes the `ordinal`-th sizes, round and round.
   std::vector<Tensor> make(const Recipe& recipe, std::size_t ordinal, std::size_t call, int attempt) const;
+  // Inputs that pick the rows in which the candidate's tables differ from the source's; nothing if none do.
+  std::optional<std::vector<Tensor>> aim_at_tables(const Model& candidate) const;
   std::size_t size_count() const { return sizes_.size(); }
 
  private:

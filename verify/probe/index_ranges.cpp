@@ -77,7 +77,9 @@ class Users {
     if (axis.integer() < -rank || axis.integer() >= rank) return std::nullopt;
     const std::int64_t size = shape[static_cast<std::size_t>((axis.integer() + rank) % rank)];
     if (size <= 0) return std::nullopt;
-    return IndexRange{use.wraps ? -size : 0, size - 1, use.writes};
+    IndexRange range{use.wraps ? -size : 0, size - 1, use.writes};
+    if ((axis.integer() + rank) % rank == 0) range.tables = {table};
+    return range;
   }
 
   const Graph& graph_;
@@ -100,9 +102,11 @@ std::optional<IndexRange> infer_index_range(const Side& source, ValueId input, c
     for (const std::size_t position : source.flow().readers(id)) {
       const Node& node = source.node(position);
       if (const std::optional<IndexRange> own = users.range_for(node, id)) {
-        const IndexRange known = range.value_or(*own);
-        range = {std::max(known.lowest, own->lowest), std::min(known.highest, own->highest),
-                 known.distinct || own->distinct};
+        IndexRange& known = range ? *range : range.emplace(IndexRange{own->lowest, own->highest});
+        known.lowest = std::max(known.lowest, own->lowest);
+        known.highest = std::min(known.highest, own->highest);
+        known.distinct = known.distinct || own->distinct;
+        known.tables.insert(known.tables.end(), own->tables.begin(), own->tables.end());
       } else if (source.only_moves(position) || is_cast(node)) {
         for (const ValueId result : node.outputs) {
           if (is_integer(source.graph().value(result).type.dtype) && seen.insert(result).second) open.push_back(result);

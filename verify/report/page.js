@@ -18,6 +18,7 @@ const brief = (value) => {
   const isPlain = number === 0 || (Math.abs(number) >= 0.01 && Math.abs(number) < 1e5);
   return isPlain ? String(Number(number.toPrecision(3))) : number.toExponential(1);
 };
+const precise = (value) => (typeof value === "number" && !Number.isInteger(value) ? value.toPrecision(9) : value);
 const place = (origin) => (origin.file ? `${origin.file.split(/[\\/]/).pop()}:${origin.line}` : "");
 const words = (name) => name.replaceAll("_", " ");
 
@@ -59,7 +60,7 @@ function findingCard(finding) {
     module: finding.module,
     circle: finding.circle_operators.map((one) => `${one.op} #${one.position}`).join(", "),
     "made by": [...trace].join(", "),
-    worst: worst && `[${worst.index.join(", ")}] is ${worst.actual}, but should be ${worst.expected}`,
+    worst: worst && `[${worst.index.join(", ")}] is ${precise(worst.actual)}, but should be ${precise(worst.expected)}`,
     size: worst && typeof finding.times_noise === "number" && `${brief(finding.times_noise)} times the noise`,
     probe: finding.probe &&
       `${finding.probe}; ${finding.on_samples ? "it shows on the model's own inputs" : "only the harsher probes show it"}`,
@@ -112,7 +113,7 @@ function tensorSections() {
   const problems = html("input", { id: "problems", type: "checkbox" });
   const count = html("span", { id: "count", class: "faint" });
   const cells = report.tensors.map((row) => [row.status, row.node, brief(row.times_noise), brief(row.error), brief(row.noise),
-    row.op, row.candidate_op, row.type, place(row), row.module]);
+    place(row), row.op, row.candidate_op, row.type, row.module]);
   const rows = cells.map((row) => tableRow(row, row[0]));
   const filter = () => {
     const wanted = search.value.trim().toLowerCase();
@@ -137,7 +138,7 @@ function tensorSections() {
     dotPlot("plot", points, ticks, "Each paired tensor in the source's order, on its worst probe. The dashed line is the allowance.", Math.log10(ALLOWANCE)),
     html("h2", {}, "Tensors"),
     html("div", { class: "controls" }, search, html("label", {}, problems, " only those that differ"), count),
-    table(["status", "node", "× noise", "error", "noise", "operator", "circle", "type", "line", "module"], rows, { id: "tensors" }),
+    table(["status", "node", "× noise", "error", "noise", "line", "operator", "circle", "type", "module"], rows, { id: "tensors" }),
   ];
 }
 
