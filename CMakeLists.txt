@@ -5,6 +5,7 @@ project(Circlet VERSION 0.1.0 LANGUAGES C CXX
 option(CIRCLET_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CIRCLET_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(CIRCLET_FUZZ "Build the libFuzzer programs, which needs clang" OFF)
+option(CIRCLET_PYTHON "Build the Python module" OFF)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
@@ -14,12 +15,18 @@ include(cmake/Rooms.cmake)
 foreach(room IN ITEMS
     schema runtime/core runtime/ir runtime/io runtime/exec
     kernels/reference/dense kernels/reference/aten kernels/reference/circle kernels/fast kernels/plan
-    converter verify api cli)
+    converter verify api cli library)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${room}/CMakeLists.txt)
     add_subdirectory(${room})
   endif()
 endforeach()
 
+if(CIRCLET_PYTHON)
+  add_subdirectory(python)
+endif()
+if(NOT SKBUILD)  # a wheel has its own layout
+  include(cmake/Install.cmake)
+endif()
 if(CIRCLET_BENCHMARKS)
   add_subdirectory(bench)
 endif()

@@ -27,6 +27,8 @@ Command verify_command();
 Command bench_command();
 Command inspect_command();
 Command ops_command();
+Command gate_command();
+Command merge_command();
 
 // Parses the command line, and runs the command that it names.
 ExitStatus dispatch(const std::vector<Command>& commands, int argc, char** argv);

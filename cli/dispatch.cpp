@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "api/limit_options.h"
 #include "api/version.h"
 #include "cli/command.h"
 #include "runtime/core/error.h"
@@ -29,16 +30,10 @@ void declare(CLI::App& parser, const Command& command, const Option& option, boo
 }
 
 void declare_limits(CLI::App& parser) {
-  const auto add = [&](const char* flag, std::uint64_t& limit, const char* help) {
-    return parser.add_option(flag, limit, help)->type_name("N")->group("Limits")->capture_default_str();
-  };
-  add("--max-rank", limits().rank, "Axes of a tensor");
-  add("--max-nesting", limits().nesting, "Depth of subgraphs, JSON, pickles and size expressions");
-  add("--max-zip-expansion", limits().zip_expansion,
-      "Unpacked size of a zip archive over its own, counted as at least 1 MiB");
-  add("--max-loop-iterations", limits().loop_iterations, "Iterations of one loop");
-  add("--max-tensor-bytes", limits().tensor_bytes, "Bytes of one tensor");
-  add("--max-memory", limits().memory_bytes, "Bytes of all tensors together; 0 is the machine's memory");
+  for (const Option& limit : limit_options(limits())) {
+    auto& field = *reinterpret_cast<std::uint64_t*>(std::get<std::int64_t*>(limit.field));
+    parser.add_option("--" + limit.name, field, limit.help)->type_name("N")->group("Limits")->capture_default_str();
+  }
 }
 
 }  // namespace

@@ -3,8 +3,10 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <new>
 
+#include "api/gate/worker.h"
 #include "cli/command.h"
 #include "runtime/core/limits.h"
 
@@ -50,8 +52,13 @@ int main(int argc, char** argv) {
   using namespace circlet::cli;
   prepare_process();
   try {
-    return dispatch({convert_command(), run_command(), verify_command(), bench_command(), inspect_command(), ops_command()}, argc,
-                    argv);
+    if (argc == 3 && std::string_view(argv[1]) == circlet::gate::kWorkerFlag) {
+      circlet::gate::serve_job(std::atoll(argv[2]));
+      return kDone;
+    }
+    return dispatch({convert_command(), run_command(), verify_command(), bench_command(), inspect_command(),
+                     ops_command(), gate_command(), merge_command()},
+                    argc, argv);
   } catch (const std::bad_alloc&) {
     std::fputs("error: out of memory\n", stderr);
   } catch (const std::exception& error) {

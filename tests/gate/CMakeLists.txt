@@ -1,0 +1,1 @@
+circlet_tests(gate DEPENDS circlet_api)

@@ -1,0 +1,1 @@
+circlet_tests(library DEPENDS Circlet::Circlet)
