@@ -6,11 +6,16 @@
 #include "kernels/fast/split.h"
 
 namespace circlet::fast {
+namespace {
+
+// Indices are checked a batch at a time, into a buffer that stays in the nearest cache.
+constexpr Index kBatch = 2048;
+constexpr Index kWord = sizeof(float);
+
+}  // namespace
 
 bool Gather::run(const void* in, const void* indices, void* out, Parallel& parallel) const {
-  // Indices are checked a batch at a time, into a buffer that stays in the nearest cache.
-  constexpr Index kBatch = 2048;
-  constexpr Index kWord = sizeof(float);
+  
   const Loops& table = loops();
   std::atomic<bool> in_range = true;
 
@@ -43,6 +48,31 @@ bool Gather::run(const void* in, const void* indices, void* out, Parallel& paral
   } else {
     for_each_run(parallel, count, outer * words, [&](Index first, Index end) { gather(0, outer, first, end); });
   }
+  return in_range;
+}
+
+bool GatherElements::run(const void* in, const void* indices, void* out, Parallel& parallel) const {
+  const Loops& table = loops();
+  const Index block = count * inner;
+  std::atomic<bool> in_range = true;
+  for_each_run(parallel, outer * block, 2, [&](Index first, Index end) {
+    alignas(kCacheLine) std::uint32_t resolved[kBatch];
+    for (; first < end; first += kBatch) {
+      const Index batch = std::min(kBatch, end - first);
+      if (!table.resolve_indices(static_cast<const std::int64_t*>(indices) + first, true, batch, 0, size, resolved)) {
+        in_range = false;
+        return;
+      }
+      const auto* from = static_cast<const std::uint32_t*>(in) + first / block * size * inner;
+      auto* to = static_cast<std::uint32_t*>(out) + first;
+      for (Index i = 0, left = block - first % block, j = first % inner; i < batch; left = block, from += size * inner) {
+        for (const Index stop = std::min(batch, i + left); i < stop; ++i) {
+          to[i] = from[resolved[i] * inner + j];
+          if (++j == inner) j = 0;
+        }
+      }
+    }
+  });
   return in_range;
 }
 

@@ -22,6 +22,9 @@ class IntegerConvolution {
  public:
   IntegerConvolution(const IntegerLayer& layer, WeightStore& store, Parallel& parallel);
 
+  // Whether this processor multiplies the layer's bytes four to a word.
+  static bool has_quads(const IntegerLayer& layer) { return method_for(layer) == Method::kQuads; }
+
   void run(const void* in, void* out, Scratch& scratch, Parallel& parallel) const;
 
  private:
@@ -44,6 +47,29 @@ class IntegerConvolution {
   Index channels_, outputs_, pixel_words_;
   Patches patches_;                // In words.
   std::vector<Segment> segments_;  // For kSplit, none is longer than a 32-bit sum allows.
+  Product layout_;
+  std::shared_ptr<float> packed_;
+  Requantizer requantizer_;
+};
+
+// Winograd's F(2x2, 3x3) on 8-bit data. In integers it is exact.
+class IntegerWinogradConvolution {
+ public:
+  // Whether it applies, and beats the direct method.
+  static bool suits(const IntegerLayer& layer);
+
+  IntegerWinogradConvolution(const IntegerLayer& layer, WeightStore& store, Parallel& parallel);
+
+  void run(const void* in, void* out, Scratch& scratch, Parallel& parallel) const;
+
+ private:
+  void multiply(const float* spread, Index tiles, const float* packed, std::int32_t* products) const;
+
+  const Loops* table_;
+  Window window_;
+  Stored in_;
+  Index outputs_, pixel_words_, row_words_;
+  Patches tiles_;  // Windows of 4 by 4, two pixels apart, in words.
   Product layout_;
   std::shared_ptr<float> packed_;
   Requantizer requantizer_;

@@ -53,6 +53,16 @@ void look_up(const void* in, Index in_width, const void* table, Index entry_widt
   for_each_run(parallel, count, 2, [&](Index first, Index end) { loop(in, table, out, first, end); });
 }
 
+void sum_integers(const void* in, Stored from, Index outer, Index count, Index inner, FixedPoint factor, Stored to,
+                  void* out, Parallel& parallel) {
+  const Index row_bytes = inner * width_of(from.type);
+  for_each_run(parallel, outer, count * inner, [&](Index first, Index end) {
+    for (Index i = first; i < end; ++i) {
+      loops().integer.sum_columns(after(in, i * count * row_bytes), from, count, inner, factor, to, after(out, i * row_bytes));
+    }
+  });
+}
+
 void max_pool_integers(const Window& window, const void* in, Stored stored, void* out, Parallel& parallel) {
   const Index pixel = window.channels * width_of(stored.type);
   const Index image_bytes = window.rows.input * window.columns.input * pixel;

@@ -21,6 +21,10 @@ void quantize(const float* in, float scale, Stored stored, void* out, Index coun
 void look_up(const void* in, Index in_width, const void* table, Index entry_width, void* out, Index count,
              Parallel& parallel);
 
+// Over the middle axis of [outer, count, inner]: each sum of distances from the zero point, times `factor`.
+void sum_integers(const void* in, Stored from, Index outer, Index count, Index inner, FixedPoint factor, Stored to,
+                  void* out, Parallel& parallel);
+
 // On NHWC images, whose result has the same scale. Padding counts as `stored.low`.
 void max_pool_integers(const Window& window, const void* in, Stored stored, void* out, Parallel& parallel);
 

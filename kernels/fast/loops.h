@@ -82,7 +82,12 @@ struct IntegerLoops {
   // Sums for one pixel after another, each `step` further into the image. Channels are padded to whole vectors.
   void (*depthwise_sums)(const std::int16_t* image, Index step, Index pixels, const Index* taps, Index tap_count,
                          const std::int32_t* filter, Index channels, std::int32_t* sums);
+  // F(2x2, 3x3) on one tile. Pixels and rows are whole vectors, and point p starts at p * point_stride. The input's
+  // strides count words, and the output is the four pixels' sums, `count` apart.
+  void (*winograd_input)(const float* image, Index row_stride, Index words, float* points, Index point_stride);
+  void (*winograd_output)(const std::int32_t* points, Index point_stride, Index count, std::int32_t* sums);
   void (*combine)(const IntegerBinary& binary, const void* left, const void* right, void* out, Index count);
+  void (*sum_columns)(const void* in, Stored from, Index rows, Index count, FixedPoint factor, Stored to, void* out);
   void (*quantize)(const float* in, float scale, Stored stored, void* out, Index count);
   void (*max_pool_row)(const Window& window, Index row, const void* image, Stored stored, void* out);
 };
@@ -110,7 +115,7 @@ struct Loops {
   float (*reduce_row)(Reduction reduction, const float* in, Index count);
   void (*reduce_columns)(Reduction reduction, const float* in, Index stride, Index rows, Index count, float* out);
   // softmax(in * scale + bias), bias being optional. A row of only -infinity gives zeros if `zero_masked`.
-  void (*softmax_row)(const float* in, const float* bias, float scale, bool zero_masked, float* out, Index count);
+  void (*softmax_rows)(const float* in, const Rows& bias, float scale, bool zero_masked, float* out, Index stride, Index rows, Index count);
   Moments (*row_moments)(const float* in, Index count, float pivot);
   void (*column_moments)(const float* in, Index stride, Index rows, Index count, const float* pivots, double* sums,
                          double* squares);

@@ -9,6 +9,7 @@ namespace {
 
 // How many elements give the first estimate of a mean.
 constexpr Index kSample = 32;
+constexpr Index kLongRow = 1024;
 // How often sums are taken, each time around a better estimate, before they are taken in doubles.
 constexpr int kAttempts = 2;
 
@@ -40,9 +41,10 @@ Statistics statistics_in_doubles(const float* in, Index count, Index stride, boo
 Statistics row_statistics(const Loops& table, const float* in, Index count, bool centred, double epsilon) {
   Statistics found;
   if (centred) {
-    const Index sample = std::min(count, kSample);
-    found.mean = table.reduce_row(Reduction::kMean, in + (count - sample) / 2, sample);
-    for (int attempt = 0; attempt < kAttempts && !found.trusted; ++attempt) {
+    // A short row is quick to sum again, so its first pivot is zero.
+    const bool sampled = count > kLongRow;
+    if (sampled) found.mean = table.reduce_row(Reduction::kMean, in + (count - kSample) / 2, kSample);
+    for (int attempt = sampled ? 1 : 0; attempt <= kAttempts && !found.trusted; ++attempt) {
       const auto pivot = static_cast<float>(found.mean);
       found = statistics_from(table.row_moments(in, count, pivot), pivot, count, epsilon);
     }

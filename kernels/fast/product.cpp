@@ -29,6 +29,10 @@ Product::Product(const std::vector<Segment>& segments, Index columns)
       columns_(columns),
       vectors_(divide_up(columns, table_->lanes)),
       panels_(divide_up(vectors_, table_->tile_vectors)) {
+  for (Index i = 0; i < panels_; ++i) {
+    const Index first = share_start(vectors_, panels_, i);
+    strips_.push_back({first * table_->lanes, (share_start(vectors_, panels_, i + 1) - first) * table_->lanes});
+  }
   for (const Segment& segment : segments) depth_ += segment.depth;
   const Index block_depth = divide_up(depth_, divide_up(depth_, kBlockDepth));
   Index start = 0;
@@ -44,11 +48,6 @@ Product::Product(const std::vector<Segment>& segments, Index columns)
       rest = {rest.offset + taken, rest.depth - taken};
     }
   }
-}
-
-Product::Panel Product::panel(Index i) const {
-  const Index first = share_start(vectors_, panels_, i);
-  return {first * table_->lanes, (share_start(vectors_, panels_, i + 1) - first) * table_->lanes};
 }
 
 void Product::pack(MatrixView right, float* packed, Parallel& parallel) const {
@@ -116,6 +115,7 @@ void Product::run_part(const Job& job, Index first_row, Index rows, Index first_
 
   Tile tile{};
   tile.out_stride = job.out_stride;
+  tile.prefetch_step = std::min(kCacheLine, divide_up(table_->tile_vectors * table_->lanes * kWord, tiles));
   for (const Block& block : blocks_) {
     const bool last = &block == &blocks_.back();
     tile.segments = segments_.data() + block.first_segment;
@@ -133,7 +133,7 @@ void Product::run_part(const Job& job, Index first_row, Index rows, Index first_
                           : last            ? job.packed + packed_size()
                                             : weights_of(panel(first_panel), *(&block + 1));
       tile.prefetch = reinterpret_cast<const char*>(next);
-      tile.prefetch_step = std::min(kCacheLine, divide_up(table_->tile_vectors * table_->lanes * kWord, tiles));
+      
       for (Index t = 0, row = 0; t < tiles; ++t) {
         const Index height = short_tile + (t < tall_tiles ? 1 : 0);
         const Index offset = (first_row + row) * job.out_stride + strip.column;

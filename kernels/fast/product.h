@@ -19,6 +19,10 @@ struct RowStarts {
   Index image_stride = 0;
 
   void list(Index first, Index count, const T** starts) const {
+    if (width == std::numeric_limits<Index>::max()) {
+      for (Index i = 0; i < count; ++i) starts[i] = data + (first + i) * stride;
+      return;
+    }
     Index x = first % width;
     Index y = first / width % height;
     Index image = first / width / height;
@@ -57,7 +61,7 @@ class Product {
     Index width;
   };
   Index panel_count() const { return panels_; }
-  Panel panel(Index i) const;
+  Panel panel(Index i) const { return strips_[static_cast<std::size_t>(i)]; }
 
  private:
   // Segments that are summed in one go.
@@ -76,6 +80,7 @@ class Product {
   Index columns_;
   Index vectors_;
   Index panels_;
+  std::vector<Panel> strips_;
   std::vector<Segment> segments_;
   std::vector<Block> blocks_;
 };

@@ -27,9 +27,7 @@ void reduce(Reduction reduction, const float* in, Index outer, Index count, Inde
 void softmax(const float* in, float scale, float* out, Index rows, Index count, Parallel& parallel) {
   const Loops& table = loops();
   for_each_run(parallel, rows, 4 * count, [&](Index first, Index end) {
-    for (Index row = first; row < end; ++row) {
-      table.softmax_row(in + row * count, nullptr, scale, false, out + row * count, count);
-    }
+    table.softmax_rows(in + first * count, {}, scale, false, out + first * count, count, end - first, count);
   });
 }
 

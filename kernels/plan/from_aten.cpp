@@ -137,6 +137,15 @@ Operation index_select(const AtenNode& n) {
   return n.t.gather(n.self(), n.axis("dim"), n.tensor("index"), false);
 }
 
+Operation gather(const AtenNode& n) {
+  const TensorType& from = n.t.type(n.self());
+  const TensorType& picks = n.t.type(n.tensor("index"));
+  const std::size_t axis = n.axis("dim");
+  expect(byte_width(from.dtype) == 4 && picks.dtype == DType::Int64 && picks.shape.size() == from.shape.size());
+  for (std::size_t i = 0; i < from.shape.size(); ++i) expect(i == axis || picks.shape[i] <= from.shape[i]);
+  return {GatherElements{axis}, {n.self(), n.tensor("index")}, {from.dtype, picks.shape}};
+}
+
 Operation embedding(const AtenNode& n) {
   expect(n.self_shape().size() == 2);
   return n.t.gather(n.self(), 0, n.tensor("indices"), false);
@@ -292,7 +301,8 @@ const std::map<std::string, Reading, std::less<>>& readings() {
       {"aten.slice.Tensor", slice},
       {"aten.select.int", select},
       {"aten.index_select.default", index_select},
-      {"aten.embedding.default", embedding},
+      {"aten.gather.default", gather},
+{"aten.embedding.default", embedding},
       {"aten.index.Tensor", index},
       {"aten.cat.default", cat},
       {"aten.abs.default", unary(Unary::kAbs)},

@@ -1,6 +1,7 @@
 // Circle's operators on quantized tensors. Each factor is derived in the precision that LiteRT's kernels use for it.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <set>
 
@@ -134,6 +135,22 @@ Operation max_pool(const CircleNode& n) {
   return operation;
 }
 
+// Over the rows and columns of an image. The division by their number goes into the factor's mantissa.
+Operation image_mean(const CircleNode& n) {
+  const Grid in(n, n[0]);
+  const Grid out = result_grid(n);
+  const Shape image = n.t.shape(n[0]);
+  expect(in.dtype == out.dtype && image.size() == 4 && n.integers(1) == Shape{1, 2});
+  const std::int64_t count = image[1] * image[2];
+  fast::FixedPoint factor = fast::to_fixed_point(usable(double{in.scale} / out.scale));
+  const int shift = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count))) - 1;
+  const int exponent = factor.left - factor.right - shift;
+  expect(count < (1 << 24) && exponent >= -31);
+  factor = {static_cast<std::int32_t>((std::int64_t{factor.mantissa} << shift) / count), std::max(exponent, 0), std::max(-exponent, 0)};
+  const Shape sizes = n.flag("keep_dims") ? Shape{image[0], 1, 1, image[3]} : Shape{image[0], image[3]};
+  return {IntegerSum{image[0], count, image[3], in.stored, out.stored, factor}, {n[0]}, {out.dtype, sizes}};
+}
+
 // A function of one element, as what its reference gives for every value of the operand.
 Operation tabulated(const CircleNode& n) {
   const Grid in(n, n[0]);
@@ -160,6 +177,7 @@ Operation from_quantized(const CircleNode& n) {
   if (op == "ADD") return arithmetic(n, fast::Binary::kAdd);
   if (op == "SUB") return arithmetic(n, fast::Binary::kSubtract);
   if (op == "MUL") return arithmetic(n, fast::Binary::kMultiply);
+  if (op == "MEAN") return image_mean(n);
   if (op == "MAX_POOL_2D") return max_pool(n);
   if (op == "QUANTIZE" && n.t.type(n[0]).dtype == DType::Float32) {
     const Grid out = result_grid(n);

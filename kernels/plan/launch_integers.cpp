@@ -36,6 +36,8 @@ void add_launches(const IntegerConvolve& convolve, StepBuilder& step) {
   };
   if (convolve.depthwise) {
     launch(fast::IntegerDepthwiseConvolution(layer));
+  } else if (fast::IntegerWinogradConvolution::suits(layer)) {
+    launch(fast::IntegerWinogradConvolution(layer, step.weights(), step.parallel()));
   } else {
     launch(fast::IntegerConvolution(layer, step.weights(), step.parallel()));
   }
@@ -57,6 +59,13 @@ void add_launches(const IntegerMaxPool& pool, StepBuilder& step) {
     fast::max_pool_integers(pool.window, f.at<std::byte>(in), pool.stored, f.at<std::byte>(out), f.parallel);
   });
   step.describe("integer_pool");
+}
+
+void add_launches(const IntegerSum& sum, StepBuilder& step) {
+  step.launch([sum, in = step.dense_operand(0), out = step.result().start()](const Frame& f) {
+    fast::sum_integers(f.at<std::byte>(in), sum.from, sum.outer, sum.count, sum.inner, sum.factor, sum.to, f.at<std::byte>(out), f.parallel);
+  });
+  step.describe("integer_reduce");
 }
 
 void add_launches(const Quantize& quantize, StepBuilder& step) {

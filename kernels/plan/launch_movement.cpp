@@ -38,6 +38,16 @@ class ReferenceFailure {
   std::vector<ValueId> inputs_;
 };
 
+template <typename Kernel>
+void add_gather(const Kernel& kernel, Address in, StepBuilder& step) {
+  const Address picks = step.dense_operand(1);
+  step.list_inputs();
+  step.launch([=, out = step.result().start(), failure = ReferenceFailure(step.program(), step.step())](const Frame& f) {
+    if (!kernel.run(f.at<std::byte>(in), f.at<std::byte>(picks), f.at<std::byte>(out), f.parallel)) failure.raise(f.call);
+  });
+  step.describe("gather");
+}
+
 }  // namespace
 
 Layout rearranged(const View& view, const Layout& operand) {
@@ -71,13 +81,18 @@ void add_launches(const Gather& gather, StepBuilder& step) {
                             .count = step.program().size(indices),
                             .wide_indices = step.program().dtype(indices) == DType::Int64,
                             .wraps = gather.wraps};
-  const Address in = step.dense_operand(0);
-  const Address picks = step.dense_operand(1);
-  step.list_inputs();
-  step.launch([=, out = result.start(), failure = ReferenceFailure(step.program(), step.step())](const Frame& f) {
-    if (!kernel.run(f.at<std::byte>(in), f.at<std::byte>(picks), f.at<std::byte>(out), f.parallel)) failure.raise(f.call);
-  });
-  step.describe("gather");
+  add_gather(kernel, step.dense_operand(0), step);
+}
+
+void add_launches(const GatherElements& gather, StepBuilder& step) {
+  const Shape& picked = step.operation().type.shape;
+  // On the other axes, only as much of the operand as the indices cover is read.
+  Array operand = step.operand(0);
+  const std::int64_t size = operand.layout.shape[gather.axis];
+  operand.layout.shape = picked;
+  operand.layout.shape[gather.axis] = size;
+  const fast::GatherElements kernel{product(picked, 0, gather.axis), size, picked[gather.axis], product(picked, gather.axis + 1, picked.size())};
+  add_gather(kernel, step.dense(operand).start(), step);
 }
 
 void add_launches(const Pad& pad, StepBuilder& step) {

@@ -10,6 +10,7 @@ Layout rearranged(const View& view, const Layout& operand);
 
 void add_launches(const View& view, StepBuilder& step);
 void add_launches(const Gather& gather, StepBuilder& step);
+void add_launches(const GatherElements& gather, StepBuilder& step);
 void add_launches(const Pad& pad, StepBuilder& step);
 void add_launches(const Concatenate& concatenate, StepBuilder& step);
 
@@ -32,6 +33,7 @@ void add_launches(const Bilinear& bilinear, StepBuilder& step);
 void add_launches(const IntegerConvolve& convolve, StepBuilder& step);
 void add_launches(const IntegerCombine& combine, StepBuilder& step);
 void add_launches(const IntegerMaxPool& pool, StepBuilder& step);
+void add_launches(const IntegerSum& sum, StepBuilder& step);
 void add_launches(const Quantize& quantize, StepBuilder& step);
 void add_launches(const LookUp& look_up, StepBuilder& step);
 

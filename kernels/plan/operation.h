@@ -38,6 +38,10 @@ struct Gather {
   std::int64_t outer, size, inner;
   bool wraps;
 };
+// x, indices of the result's shape
+struct GatherElements {
+  std::size_t axis;
+};
 // x, one element to pad with
 struct Pad {
   Shape before;
@@ -116,6 +120,12 @@ struct IntegerMaxPool {
   fast::Stored stored;
 };
 // x
+struct IntegerSum {
+  std::int64_t outer, count, inner;
+  fast::Stored from, to;
+  fast::FixedPoint factor;
+};
+// x
 struct Quantize {
   float scale;
   fast::Stored stored;
@@ -136,9 +146,9 @@ struct Finish {
 };
 
 struct Operation {
-  using Work = std::variant<Reference, Folded, Absorbed, View, Map, Combine, Gather, Pad, Concatenate, Reduce, Softmax,
+  using Work = std::variant<Reference, Folded, Absorbed, View, Map, Combine, Gather, GatherElements, Pad, Concatenate, Reduce, Softmax,
                             Normalize, Linear, MatrixProduct, Attention, Convolve, Pool, Bilinear, Convert, Compare,
-                            Select, IntegerConvolve, IntegerCombine, IntegerMaxPool, Quantize, LookUp>;
+                            Select, IntegerConvolve, IntegerCombine, IntegerMaxPool, IntegerSum, Quantize, LookUp>;
 
   template <typename T>
   T* as() {

@@ -25,8 +25,9 @@ TEST_P(Integers, ConvolutionsFollowTheDefinitionAtEveryTail) {
     const Index outputs = trial / 2 + 1;
     const Index channels = depthwise ? outputs : between(1, 20);
     const Index depth = depthwise ? 1 : channels;
+    const bool winograd = trial % 6 == 1;
     const auto axis = [&] {
-      return axis_of(between(4, 7), between(1, 3), between(1, 2), 1, between(0, 1), between(0, 1));
+      return axis_of(between(4, trial == 1 ? 30 : 7), winograd ? 3 : between(1, 3), winograd ? 1 : between(1, 2), 1, between(0, 1), between(0, 1));
     };
     IntegerLayer layer{{1, axis(), axis(), channels}, {IntegerType::kInt8, -7}, {IntegerType::kInt8, 3, -100, 127}};
     layer.rounding = trial % 3 == 0 ? Rounding::kFloat64 : Rounding::kTwice;
@@ -43,6 +44,8 @@ TEST_P(Integers, ConvolutionsFollowTheDefinitionAtEveryTail) {
     for (Index i = 0; i < in.size(); ++i) in[i] = static_cast<std::int8_t>(between(-128, 127));
     if (depthwise) {
       IntegerDepthwiseConvolution(layer).run(in.data(), out.data(), scratch, three_workers());
+    } else if (winograd) {
+      IntegerWinogradConvolution(layer, store, three_workers()).run(in.data(), out.data(), scratch, three_workers());
     } else {
       IntegerConvolution(layer, store, three_workers()).run(in.data(), out.data(), scratch, three_workers());
     }

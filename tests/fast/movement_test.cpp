@@ -56,6 +56,7 @@ TEST_P(Movement, TransposesEveryTail) {
 }
 
 TEST_P(Movement, LargeCopiesAreSharedAmongThreads) {
+  check_copy({2, 1001, 3}, {3003, 1, 1001}, 0, 6006, 4);
   check_copy({1, 1, 70001}, {0, 0, 1}, 0, 70001, 4);
   check_copy({3, 101, 203}, {101 * 203, 1, 101}, 0, 3 * 101 * 203, 4);
   check_copy({7, 1001, 9}, {1001, 1, 0}, 0, 7007, 4);
@@ -83,6 +84,21 @@ TEST_P(Movement, GathersRowsOfEverySize) {
     for (auto& index : indices) index = between(-11, 10);
     check_gather({.outer = many ? 13 : between(1, 3), .size = 11, .bytes = bytes, .wraps = true}, indices);
     check_gather({.size = 11, .bytes = 4, .wraps = true}, std::vector<std::int32_t>(indices.begin(), indices.end()));
+  }
+}
+
+TEST_P(Movement, GathersSingleElementsAndChecksTheirIndices) {
+  for (const GatherElements gather : {GatherElements{1, 5, 3, 1}, {700, 9, 31, 1}, {37, 6, 50, 13}}) {
+    const Floats in = normal(gather.outer * gather.size * gather.inner);
+    const Guarded<std::int64_t> indices(gather.outer * gather.count * gather.inner);
+    const Floats out(indices.size());
+    for (Index i = 0; i < indices.size(); ++i) indices[i] = between(0, gather.size - 1);
+    ASSERT_TRUE(gather.run(in.data(), indices.data(), out.data(), three_workers()));
+    for (Index i = 0; i < out.size(); ++i) {
+      ASSERT_EQ(out[i], in[(i / gather.inner / gather.count * gather.size + indices[i]) * gather.inner + i % gather.inner]);
+    }
+    indices[between(0, indices.size() - 1)] = gather.size;
+    EXPECT_FALSE(gather.run(in.data(), indices.data(), out.data(), three_workers()));
   }
 }
 

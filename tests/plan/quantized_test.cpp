@@ -94,7 +94,8 @@ TEST(Quantized, BoundariesFunctionsAndPoolsGiveTheReferencesBits) {
     s.output(x);
     s.output(s.add("DEQUANTIZE", {y}));
     s.output(s.add("MAX_POOL_2D", {y}, window, like(s, y)));
-    EXPECT_EQ(s.check(), "quantize look_up look_up integer_pool");
+    s.output(s.add("MEAN", {y, s.list({1, 2})}, {}, result(s, dtype, 0.4)));
+    EXPECT_EQ(s.check(), "quantize look_up look_up integer_pool integer_reduce");
   }
 }
 

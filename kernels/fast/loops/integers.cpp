@@ -1,6 +1,7 @@
 #include "kernels/fast/simd/integers.h"
 
 #include "kernels/fast/loops/install.h"
+#include "kernels/fast/loops/small_winograd.h"
 #include "kernels/fast/loops/taps.h"
 #include "kernels/fast/loops/tile.h"
 
@@ -106,6 +107,40 @@ void depthwise_sums(const std::int16_t* image, Index step, Index pixels, const I
   }
 }
 
+void winograd_input(const float* image, Index row_stride, Index words, float* points, Index point_stride) {
+  using Halves = std::int16_t __attribute__((vector_size(sizeof(Vec))));
+  for (Index c = 0; c < words; c += kLanes) {
+    Halves across[4][4];
+    CIRCLET_UNROLL for (int y = 0; y < 4; ++y) {
+      Halves d[4];
+      CIRCLET_UNROLL for (int x = 0; x < 4; ++x) d[x] = reinterpret_cast<Halves>(load(image + y * row_stride + x * words + c));
+      spread(d, across[y]);
+    }
+    CIRCLET_UNROLL for (int x = 0; x < 4; ++x) {
+      Halves result[4];
+      spread({across[0][x], across[1][x], across[2][x], across[3][x]}, result);
+      CIRCLET_UNROLL for (int y = 0; y < 4; ++y) store(points + (4 * y + x) * point_stride + c, reinterpret_cast<Vec>(result[y]));
+    }
+  }
+}
+
+// The filters were made four times as large, to keep them whole.
+void winograd_output(const std::int32_t* points, Index point_stride, Index count, std::int32_t* sums) {
+  for (Index c = 0; c < count; c += kLanes) {
+    Words down[4][2];
+    CIRCLET_UNROLL for (int x = 0; x < 4; ++x) {
+      Words column[4];
+      CIRCLET_UNROLL for (int y = 0; y < 4; ++y) column[y] = as_words(load(points + (4 * y + x) * point_stride + c));
+      collect(column, down[x]);
+    }
+    CIRCLET_UNROLL for (int y = 0; y < 2; ++y) {
+      Words result[2];
+      collect({down[0][y], down[1][y], down[2][y], down[3][y]}, result);
+      CIRCLET_UNROLL for (int x = 0; x < 2; ++x) store(sums + (2 * y + x) * count + c, as_ints(result[x]) >> 2);
+    }
+  }
+}
+
 void combine(const IntegerBinary& given, const void* left, const void* right, void* out, Index count) {
   const IntegerBinary binary = given;
   const Rescaler to_common_left(binary.left_factor);
@@ -123,6 +158,19 @@ void combine(const IntegerBinary& given, const void* left, const void* right, vo
         a = wrapping_sum(a, binary.operation == Binary::kAdd ? b : -b);
       }
       store_narrowed(static_cast<T*>(out) + i, on_grid(to_result(a), binary.out), lanes);
+    });
+  });
+}
+
+void sum_columns(const void* in, Stored from, Index rows, Index count, FixedPoint factor, Stored to, void* out) {
+  const Rescaler rescale(factor);
+  with_type(from.type, [&]<typename T>(T) CIRCLET_LAMBDA {
+    for_each_vector(count, [&](Index i, auto lanes) CIRCLET_LAMBDA {
+      Ints sum{};
+      for (Index row = 0; row < rows; ++row) {
+        sum = wrapping_sum(sum, load_widened(static_cast<const T*>(in) + row * count + i, lanes) - from.zero_point);
+      }
+      store_narrowed(static_cast<T*>(out) + i, on_grid(rescale(sum), to), lanes);
     });
   });
 }
@@ -189,7 +237,10 @@ void install_integers(IntegerLoops& table) {
   table.requantize = requantize;
   table.centre = centre;
   table.depthwise_sums = depthwise_sums;
+  table.winograd_input = winograd_input;
+  table.winograd_output = winograd_output;
   table.combine = combine;
+  table.sum_columns = sum_columns;
   table.quantize = quantize;
   table.max_pool_row = max_pool_row;
 }

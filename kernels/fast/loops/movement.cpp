@@ -5,6 +5,8 @@ namespace {
 
 constexpr Index kVectorBytes = sizeof(Vec);
 constexpr Index kLineBytes = 64;
+// From here on the C library is faster: its string instructions write whole lines without reading them first.
+constexpr Index kLongRow = 4096;
 
 template <Index kBytes>
 CIRCLET_INLINE void move(const char* in, char* out) {
@@ -18,7 +20,9 @@ CIRCLET_INLINE void move(const char* in, char* out) {
 // Calls use(copy), where copy(in, out) moves `bytes` bytes in the way that suits that size.
 template <Index kPiece = 1, typename Use>
 CIRCLET_INLINE void with_copier(Index bytes, Use use) {
-  if (bytes == kPiece) {
+  if (kPiece == 1 && bytes >= kLongRow) {
+    use([bytes](const char* in, char* out) CIRCLET_LAMBDA { __builtin_memcpy(out, in, static_cast<std::size_t>(bytes)); });
+  } else if (bytes == kPiece) {
     use([](const char* in, char* out) CIRCLET_LAMBDA { move<kPiece>(in, out); });
   } else if (bytes <= 2 * kPiece) {
     use([bytes](const char* in, char* out) CIRCLET_LAMBDA {
@@ -65,8 +69,33 @@ void repeat_words(const float* in, Index in_stride, float* out, Index out_stride
   }
 }
 
+// Weaves a few rows, such as an image's colour planes, into one. Returns how many columns it did.
+template <int kRows>
+Index interleave(const float* in, Index in_stride, float* out, Index columns) {
+  Index column = 0;
+  for (; column + kLanes <= columns; column += kLanes) {
+    Vec planes[kRows];
+    CIRCLET_UNROLL for (int row = 0; row < kRows; ++row) planes[row] = load(in + row * in_stride + column);
+    CIRCLET_UNROLL for (int i = 0; i < kRows; ++i) {
+      const Ints places = lane_numbers() + i * kLanes;
+      Vec woven = permute(planes[0], places / kRows);
+      CIRCLET_UNROLL for (int row = 1; row < kRows; ++row) {
+        woven = places % kRows == row ? permute(planes[row], places / kRows) : woven;
+      }
+      store(out + column * kRows + i * kLanes, woven);
+    }
+  }
+  return column;
+}
+
 // Row r of `in` becomes column r of `out`.
 void transpose_words(const float* in, Index in_stride, float* out, Index out_stride, Index rows, Index columns) {
+  if (out_stride == rows && (rows == 2 || rows == 3)) {
+    const Index done = rows == 2 ? interleave<2>(in, in_stride, out, columns) : interleave<3>(in, in_stride, out, columns);
+    in += done;
+    out += done * rows;
+    columns -= done;
+  }
   for (Index row = 0; row < rows; row += kLanes) {
     for (Index column = 0; column < columns; column += kLanes) {
       const float* from = in + row * in_stride + column;

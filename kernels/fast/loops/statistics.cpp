@@ -73,7 +73,8 @@ void reduce_columns(Reduction reduction, const float* in, Index stride, Index ro
   });
 }
 
-void softmax_row(const float* in, const float* bias, float scale, bool zero_masked, float* out, Index count) {
+// Writes the scaled and biased row, and returns its largest element.
+CIRCLET_INLINE float prepare_scores(const float* in, const float* bias, float scale, float* out, Index count) {
   Vec best = splat(-kInfinity);
   for_each_vector(count, [&](Index i, auto lanes) CIRCLET_LAMBDA {
     Vec x = load(in + i, lanes) * scale;
@@ -81,23 +82,48 @@ void softmax_row(const float* in, const float* bias, float scale, bool zero_mask
     store(out + i, x, lanes);
     best = larger(within(lanes, x, splat(-kInfinity)), best);
   });
-  const float largest = largest_lane(best);
-  const bool masked = zero_masked && largest == -kInfinity;
-  const float shift = masked ? 0 : largest;
-  Vec sums[kChains] = {};
+  return largest_lane(best);
+}
+
+// Replaces each x by e^(x - shift), and returns their sum.
+CIRCLET_INLINE float exponentiate(float* row, float shift, Index count) {
   double total = 0;
-  for_each_chained(
-      count,
-      [&](int chain, Index i, auto lanes) CIRCLET_LAMBDA {
-        const Vec weight = decay(load(out + i, lanes) - shift);
-        store(out + i, weight, lanes);
-        sums[chain] += within(lanes, weight, Vec{});
-      },
-      [&]() CIRCLET_LAMBDA { total += drain(sums); });
-  if (masked && total == 0) return;
-  const float share = 1 / static_cast<float>(total);
-  for_each_vector(count,
-                  [=](Index i, auto lanes) CIRCLET_LAMBDA { store(out + i, load(out + i, lanes) * share, lanes); });
+  for (Index start = 0; start < count; start += kRun * kLanes) {
+    Vec sum{};
+    for_each_vector(least(count - start, kRun * kLanes), [&](Index i, auto lanes) CIRCLET_LAMBDA {
+      const Vec weight = decay(load(row + start + i, lanes) - shift);
+      store(row + start + i, weight, lanes);
+      sum += within(lanes, weight, Vec{});
+    });
+    total += sum_of_lanes(sum);
+  }
+  return static_cast<float>(total);
+}
+
+// Each stage goes over several short rows, so that it need not wait for the end of the stage before.
+void softmax_rows(const float* in, const Rows& bias, float scale, bool zero_masked, float* out, Index stride, Index rows,
+                  Index count) {
+  constexpr Index kMostRows = 8;
+  const Index batch = count > 512 ? 1 : kMostRows;
+  for (Index first = 0; first < rows; first += batch, in += batch * stride, out += batch * stride) {
+    const Index here = least(batch, rows - first);
+    float largest[kMostRows];
+    float shares[kMostRows];
+    for (Index row = 0; row < here; ++row) {
+      const float* added = bias.data != nullptr ? bias.data + (first + row) * bias.stride : nullptr;
+      largest[row] = prepare_scores(in + row * stride, added, scale, out + row * stride, count);
+    }
+    for (Index row = 0; row < here; ++row) {
+      const bool masked = zero_masked && largest[row] == -kInfinity;
+      const float total = exponentiate(out + row * stride, masked ? 0 : largest[row], count);
+      shares[row] = masked ? total : 1 / total;
+    }
+    for (Index row = 0; row < here; ++row) {
+      float* weights = out + row * stride;
+      const Vec share = splat(shares[row]);
+      for_each_vector(count, [=](Index i, auto lanes) CIRCLET_LAMBDA { store(weights + i, load(weights + i, lanes) * share, lanes); });
+    }
+  }
 }
 
 Moments row_moments(const float* in, Index count, float pivot) {
@@ -173,7 +199,7 @@ void normalize_columns(const float* in, const float* centres, const float* scale
 void install_statistics(Loops& table) {
   table.reduce_row = reduce_row;
   table.reduce_columns = reduce_columns;
-  table.softmax_row = softmax_row;
+  table.softmax_rows = softmax_rows;
   table.row_moments = row_moments;
   table.column_moments = column_moments;
   table.normalize_row = normalize_row;

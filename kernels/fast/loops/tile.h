@@ -14,15 +14,17 @@ CIRCLET_INLINE void sum_tile(const Tile& tile, Sum (&sums)[kRows][kVectors], Acc
     CIRCLET_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = Sum{};
   }
   const float* panel = tile.panel;
-  const char* prefetch = tile.prefetch;
-  const Index prefetch_step = tile.prefetch_step;
+  [[maybe_unused]] const char* prefetch = tile.prefetch;
+  [[maybe_unused]] const Index prefetch_step = tile.prefetch_step;
   const Segment* segment = tile.segments;
   do {
     Index k = segment->offset;
     const Index end = k + segment->depth;
     do {
-      __builtin_prefetch(prefetch, 0, 2);
-      prefetch += prefetch_step;
+      if constexpr (kVectors > 1) {  // A narrow tile has no load to spare.
+        __builtin_prefetch(prefetch, 0, 2);
+        prefetch += prefetch_step;
+      }
       Vec right[kVectors];
       CIRCLET_UNROLL for (int v = 0; v < kVectors; ++v) right[v] = load(panel + v * kLanes);
       panel += kVectors * kLanes;

@@ -1,8 +1,12 @@
 #include "kernels/fast/loops/install.h"
+#include "kernels/fast/loops/small_winograd.h"
 #include "kernels/fast/winograd_points.h"
 
 namespace circlet::fast::CIRCLET_ISA {
 namespace {
+
+using CIRCLET_ISA::collect;
+using CIRCLET_ISA::spread;
 
 constexpr float kA = kInnerPoint;
 constexpr float kB = kOuterPoint;
@@ -23,13 +27,6 @@ CIRCLET_INLINE void spread(const Vec (&d)[6], Vec (&out)[6]) {
   out[5] = scaled_add(-kA * kA, odd_a, scaled_add(-kB * kB, d[3], d[5]));
 }
 
-CIRCLET_INLINE void spread(const Vec (&d)[4], Vec (&out)[4]) {
-  out[0] = d[2] - d[0];
-  out[1] = d[2] + d[1];
-  out[2] = d[2] - d[1];
-  out[3] = d[3] - d[1];
-}
-
 // Output i weighs each point by its i-th power.
 CIRCLET_INLINE void collect(const Vec (&m)[6], Vec (&out)[4]) {
   const Vec sum_a = m[1] + m[2];
@@ -40,11 +37,6 @@ CIRCLET_INLINE void collect(const Vec (&m)[6], Vec (&out)[4]) {
   out[1] = scaled_add(kA, difference_a, difference_b * kB);
   out[2] = scaled_add(kA * kA, sum_a, sum_b * (kB * kB));
   out[3] = scaled_add(kA * kA * kA, difference_a, scaled_add(kB * kB * kB, difference_b, m[5]));
-}
-
-CIRCLET_INLINE void collect(const Vec (&m)[4], Vec (&out)[2]) {
-  out[0] = m[0] + m[1] + m[2];
-  out[1] = m[1] - m[2] + m[3];
 }
 
 template <int kSpan, bool kClipped>

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "kernels/fast/integer_elementwise.h"
+#include "kernels/fast/patches.h"
+#include "kernels/fast/split.h"
+
+// Brings a quantized image into the form that the integer products read. Private to this room.
+namespace circlet::fast {
+
+inline std::uint8_t flip_of(Stored stored) { return stored.type == IntegerType::kInt8 ? 0x80 : 0; }
+
+// As unsigned bytes.
+inline void stage(const Loops&, const char* __restrict in, Stored stored, std::uint8_t* __restrict out, Index count) {
+  using Bytes = std::uint8_t __attribute__((vector_size(16), aligned(1), may_alias));
+  const std::uint8_t flip = flip_of(stored);
+  Index i = 0;
+  for (; i + 16 <= count; i += 16) *reinterpret_cast<Bytes*>(out + i) = *reinterpret_cast<const Bytes*>(in + i) ^ flip;
+  for (; i < count; ++i) out[i] = static_cast<std::uint8_t>(in[i] ^ flip);
+}
+
+// As distances from the zero point.
+inline void stage(const Loops& table, const char* in, Stored stored, std::int16_t* out, Index count) {
+  table.integer.centre(in, stored, out, count);
+}
+
+// Writes the image out with its padding, and with `pixel_size` elements to a pixel.
+template <typename T>
+void stage_image(const Loops& table, const Patches& patches, Index channels, Index pixel_size, const void* in, Stored stored,
+                 T zero, T* staged, Parallel& parallel) {
+  const Index pixel_bytes = channels * width_of(stored.type);
+  for_each_run(parallel, patches.line_count(), patches.line_size(), [&](Index first, Index end) {
+    for (Index i = first; i < end; ++i) {
+      const Patches::Line line = patches.line(i);
+      const Index line_size = (line.before + line.inside + line.after) * pixel_size;
+      const char* from = static_cast<const char*>(in) + line.source * pixel_bytes;
+      T* to = staged + i * line_size;
+      if (channels == pixel_size) {
+        to = std::fill_n(to, line.before * pixel_size, zero);
+        stage(table, from, stored, to, line.inside * channels);
+        std::fill_n(to + line.inside * channels, line.after * pixel_size, zero);
+        continue;
+      }
+      std::fill_n(to, line_size, zero);
+      for (Index x = 0; x < line.inside; ++x) stage(table, from + x * pixel_bytes, stored, to + (line.before + x) * pixel_size, channels);
+    }
+  });
+}
+
+}  // namespace circlet::fast
