@@ -10,6 +10,7 @@ constexpr Index kWord = sizeof(float);
 constexpr Index kBlockDepth = 512;
 constexpr Index kBlockElements = 80 * 1024;
 constexpr Index kMostBlockRows = 256;
+constexpr Index kRowsPerThread = 48;
 // Multiply-adds that take as long as one element of a simple loop.
 constexpr Index kProductsPerElement = 8;
 
@@ -80,15 +81,14 @@ void Product::run(const LeftRows& left, Index rows, const float* packed, const f
   const Index block_tiles = std::min(kMostBlockRows, kBlockElements / blocks_.front().depth) / tile_rows;
   Index bands = divide_up(tiles, block_tiles);
   Index strips = 1;
-  // Threads share out the larger operand, and each reads all of the smaller.
+  // Threads part by rows where each gets enough of them, as the kernels before and after do, so that the data stays in
+  // their own caches. Otherwise they part by columns, and each reads only its share of the weights.
   const Index workers = workers_of(parallel);
   if (tasks_for(parallel, std::max(rows, tile_rows) * packed_size() / kProductsPerElement) > 1) {
-    if (rows > columns_ || panels_ < workers) {
+    if (rows >= kRowsPerThread * workers || panels_ < workers) {
       bands = std::min(tiles, round_up(bands, workers));
     } else {
-      strips = panels_ % workers == 0 || panels_ > 8 * workers ? workers : 1;
-      if (strips == 1 && tiles >= 4 * workers) bands = round_up(bands, workers);
-      if (bands % workers != 0) strips = workers;
+      strips = std::min(panels_, panels_ > 16 * workers ? 4 * workers : workers);
     }
   }
   const Job job{left, packed, bias, epilogue, out, out_stride};
@@ -133,7 +133,7 @@ void Product::run_part(const Job& job, Index first_row, Index rows, Index first_
                           : last            ? job.packed + packed_size()
                                             : weights_of(panel(first_panel), *(&block + 1));
       tile.prefetch = reinterpret_cast<const char*>(next);
-      
+
       for (Index t = 0, row = 0; t < tiles; ++t) {
         const Index height = short_tile + (t < tall_tiles ? 1 : 0);
         const Index offset = (first_row + row) * job.out_stride + strip.column;

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <exception>
 #include <fstream>
 #include <mutex>
@@ -12,11 +13,18 @@
 
 namespace circlet {
 
+// Each worker starts on its own run of the tasks, and then helps with the others'. From one kernel to the next a thread
+// so keeps to the same part of the data, which is in its own cache.
 struct ThreadPool::Batch {
-  std::size_t tasks;
+  static constexpr std::size_t kMostRuns = 32;
+  struct alignas(64) Run {
+    std::atomic<std::size_t> taken = 0;
+  };
+
+  std::size_t tasks, run_count;
   const void* closure;
   Task call;
-  std::atomic<std::size_t> next = 0;
+  std::array<Run, kMostRuns> runs;
   std::atomic<std::size_t> finished = 0;
   std::mutex failure_lock;
   std::exception_ptr failure;
@@ -25,11 +33,15 @@ struct ThreadPool::Batch {
   static void work(void* published, std::size_t worker) {
     Batch& batch = *static_cast<std::atomic<Batch*>*>(published)->load(std::memory_order_acquire);
     try {
-      for (std::size_t task = batch.next++; task < batch.tasks; task = batch.next++) {
-        batch.call(batch.closure, task, worker);
+      for (std::size_t turn = 0; turn < batch.run_count; ++turn) {
+        const std::size_t run = (worker + turn) % batch.run_count;
+        const std::size_t first = batch.tasks * run / batch.run_count, end = batch.tasks * (run + 1) / batch.run_count;
+        for (std::size_t task = first + batch.runs[run].taken++; task < end; task = first + batch.runs[run].taken++) {
+          batch.call(batch.closure, task, worker);
+        }
       }
     } catch (...) {
-      batch.next = batch.tasks;
+      for (Run& run : batch.runs) run.taken = batch.tasks;
       const std::lock_guard lock(batch.failure_lock);
       if (!batch.failure) batch.failure = std::current_exception();
     }
@@ -60,7 +72,8 @@ void ThreadPool::run(std::size_t tasks, const void* closure, Task call) {
   if (threads_ == 1 || tasks <= 1 || batch_.load(std::memory_order_relaxed) != nullptr) {
     return Parallel::run(tasks, closure, call);
   }
-  Batch batch{.tasks = tasks, .closure = closure, .call = call};
+  Batch batch{
+      .tasks = tasks, .run_count = std::min({threads_, tasks, Batch::kMostRuns}), .closure = closure, .call = call};
   Batch* idle = nullptr;
   if (!batch_.compare_exchange_strong(idle, &batch)) return Parallel::run(tasks, closure, call);
   if (pool_ == nullptr) pool_ = pthreadpool_create(threads_);  // late, so that small jobs start no thread
