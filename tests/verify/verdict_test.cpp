@@ -81,6 +81,17 @@ TEST(Verdict, FailsASmallFaultThatAnArgmaxHides) {
   EXPECT_EQ(blamed(check(program("best_class"), candidate)), Names{"linear"});
 }
 
+TEST(Verdict, FindsAGainOfAFewRoundings) {
+  Model candidate = conversion_of(demo_model());
+  Node& body = node_of(candidate, "CONV_2D", 1);
+  for (const std::size_t slot : {1, 2}) {
+    Tensor& constant = candidate.entry().value(body.inputs[slot]).constant;
+    constant = constant.clone();
+    for (float& element : constant.mutable_values<float>()) element *= 1 + 0x1p-21F;
+  }
+  EXPECT_EQ(blamed(check(demo_model(), candidate)), (Names{"conv2d_1", "batch_norm", "relu6"}));
+}
+
 TEST(Verdict, LetsNoSentinelExcuseOtherElements) {
   EXPECT_FALSE(check_against("sentinels", "sentinels_scaled").equivalent());
 }

@@ -54,6 +54,23 @@ std::vector<ByClass> weight_noise(const Graphs& graphs, const Pairing& pairing, 
   return noise;
 }
 
+// Roundings differ from element to element, but a wrong epsilon or scale moves them all one way, which shows far
+// sooner. What a right converter's rounded scalars add up to is the noise here.
+Score score_site(const Comparison& made, const ByClass& noise) {
+  constexpr double kGainNoise = 0.6;
+  constexpr double kClearOfNoise = 2;
+  constexpr std::int64_t kManyElements = 256;
+  Score found = score(made.deviation, made.scale, noise, made.slack);
+  if (found.times_noise <= kClearOfNoise || made.type.dtype != DType::Float32 || made.slack > 0) return found;
+  const double by_gain = std::abs(made.deviation.gain) / (kGainNoise * rounding_of(made.type.dtype));
+  if (found.times_noise <= kConversionAllowance && by_gain > kConversionAllowance &&
+      element_count(made.type.shape) >= kManyElements) {
+    found.times_noise = by_gain;
+    found.noise = found.error / by_gain;
+  }
+  return found;
+}
+
 }  // namespace
 
 bool Judgement::exceeds() const { return score.times_noise > kConversionAllowance; }
@@ -69,8 +86,7 @@ std::vector<Judgement> judge(const Graphs& graphs, const Pairing& pairing, const
   std::vector<std::size_t> open;
   for (std::size_t i = 0; i < sites.size(); ++i) {
     const Comparison& made = pass.sites[i];
-    judgements[i].score =
-        made.incompatible.empty() ? score(made.deviation, made.scale, {}, made.slack) : Score{kInfinity};
+    judgements[i].score = made.incompatible.empty() ? score_site(made, {}) : Score{kInfinity};
     const bool has_noise = made.incompatible.empty() && is_floating(made.type.dtype) && made.deviation.broken_at < 0;
     if (judgements[i].exceeds() && has_noise && !settled.contains(sites[i].key())) open.push_back(i);
   }
@@ -84,7 +100,8 @@ std::vector<Judgement> judge(const Graphs& graphs, const Pairing& pairing, const
       Judgement& judgement = judgements[open[i]];
       judgement.noise = larger(judgement.noise, larger(rounding[asked.answers[i]], weights[i]));
       judgement.noise_measured = true;
-      judgement.score = score(made.deviation, made.scale, judgement.noise, made.slack);
+      judgement.score =
+          restarts ? score_site(made, judgement.noise) : score(made.deviation, made.scale, judgement.noise, made.slack);
     }
     std::erase_if(open, [&](std::size_t site) {
       return !judgements[site].exceeds() || judgements[site].score.times_noise > kNearMiss ||

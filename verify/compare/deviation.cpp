@@ -63,9 +63,13 @@ std::optional<Deviation> plain_deviation(std::span<const double> first, std::spa
   Deviation found;
   double worst = 0;
   double squares = 0;
+  double energy = 0;
+  double along = 0;
   for (std::size_t i = 0; i < first.size(); ++i) {
     const double difference = std::abs(first[i] - second[i]);
     squares += difference * difference;
+    energy += first[i] * first[i];
+    along += first[i] * (second[i] - first[i]);
     if (difference > worst) [[unlikely]] {
       worst = difference;
       found.where[0] = static_cast<std::int64_t>(i);
@@ -74,6 +78,7 @@ std::optional<Deviation> plain_deviation(std::span<const double> first, std::spa
   if (!std::isfinite(squares) || std::abs(first[static_cast<std::size_t>(found.where[0])]) > highest)
     return std::nullopt;
   found.largest[0] = worst;
+  if (energy > 0 && 2 * along * (along / energy) > squares) found.gain = along / energy;
   found.squares = scale.largest[0] > 0 ? squares / scale.largest[0] / scale.largest[0] : squares;
   return found;
 }

@@ -39,6 +39,7 @@ struct Deviation {
   double squares = 0;           // the sum over finite differences, relative to each class's largest magnitude
   std::int64_t broken_at = -1;  // an element that is finite in one tensor alone, or the other infinity
   std::int64_t unchecked = 0;
+  double gain = 0;  // g, where most of the difference is that the actual values are the expected ones times 1 + g
 };
 
 // The tensors have the same shape. Magnitudes past the expected type's range count as infinite in both.
