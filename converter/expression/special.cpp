@@ -108,6 +108,11 @@ Expr power(Expr x, double exponent) {
   return binary("POW", x, exponent);
 }
 
+Expr cubic_weight(Expr distance, double a) {
+  const Expr d = abs(distance);
+  return select(d < 1, (d * (a + 2) - (a + 3)) * square(d) + 1, select(d < 2, (((d - 5) * d + 8) * d - 4) * a, 0));
+}
+
 Expr softmax(Expr x, int axis) {
   if (x.rank() == 0) return reshape(softmax(flatten(x), 0), {});
   return move_axis(x.builder().emit("SOFTMAX", {move_axis(x, axis, -1)}, {{"beta", 1.0}}), -1, axis);

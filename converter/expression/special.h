@@ -20,6 +20,7 @@ Expr erfc(Expr x);
 Expr atan2(Expr y, Expr x);
 Expr hypot(Expr a, Expr b);
 Expr power(Expr x, double exponent);
+Expr cubic_weight(Expr distance, double a);  // Keys's cubic convolution kernel
 
 Expr softmax(Expr x, int axis);
 Expr log_softmax(Expr x, int axis);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "converter/expression/products.h"
+#include "converter/expression/special.h"
 #include "converter/lower/lowerings.h"
 
 namespace circlet::converter {
@@ -116,12 +117,6 @@ Expr linear_interpolation(Arguments& args) {
     x = blend(x, axis, first, {1 - (at - first), at - first});
   }
   return x;
-}
-
-// Keys's cubic convolution kernel.
-Expr cubic_weight(Expr distance, double a) {
-  const Expr d = abs(distance);
-  return select(d < 1, (d * (a + 2) - (a + 3)) * square(d) + 1, select(d < 2, (((d - 5) * d + 8) * d - 4) * a, 0));
 }
 
 Expr cubic_interpolation(Arguments& args) {

@@ -134,7 +134,6 @@ Tensor renorm(const Arguments& args) {
 // Equal bins from `min` to `max`, or over the data's own range where those are equal.
 Tensor histc(const Arguments& args) {
   const std::vector<double> values = args.self().to_reals();
-  const DType held = scalar_type(args.self().dtype());
   double low = args.real("min"), high = args.real("max");
   if (low == high && !values.empty()) {
     low = *std::min_element(values.begin(), values.end());
@@ -147,7 +146,7 @@ Tensor histc(const Arguments& args) {
   Tensor counts = Tensor::wide(args.self().dtype(), {bins});
   for (const double value : values) {
     if (!(value >= low && value <= high)) continue;
-    const double place = round_to(held, (value - low) * static_cast<double>(bins) / (high - low));
+    const double place = (value - low) * static_cast<double>(bins) / (high - low);
     const std::int64_t bin = std::clamp<std::int64_t>(Scalar::real(place).as_integer(), 0, bins - 1);
     counts.set_real(bin, counts.real(bin) + 1);
   }
@@ -162,7 +161,8 @@ Tensor bincount(const Arguments& args) {
     bins = std::max(bins, value + 1);
   }
   const Tensor weights = args.optional_tensor("weights");
-  Tensor counts = Tensor::wide(weights.defined() ? args.call().output_value(0).type.dtype : DType::Int64, {bins});
+  const bool is_single = weights.defined() && weights.dtype() == DType::Float32;
+  Tensor counts = Tensor::wide(!weights.defined() ? DType::Int64 : is_single ? DType::Float32 : DType::Float64, {bins});
   for (std::int64_t i = 0; i < std::ssize(values); ++i) {
     counts.set_real(values[i], counts.real(values[i]) + (weights.defined() ? weights.real(i) : 1));
   }
