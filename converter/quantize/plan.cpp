@@ -147,6 +147,9 @@ class QuantizationPlanner {
     std::optional<Target> target = options_.target;
     if (!target && plan.dtype == DType::Int8 && target_has(Target::Litert, node.op)) target = Target::Litert;
     if (!target) return plan;
+    if (!can_quantize(DType::Float32, plan.dtype, target)) {
+      return leave(node, fmt::format("{} cannot QUANTIZE floats to {}", target_name(*target), dtype_name(plan.dtype)));
+    }
     for (const DType weights : {plan.dtype, plan.dtype == DType::Int16 ? DType::Int8 : plan.dtype}) {
       for (const bool per_channel : {options_.per_channel, false}) {
         plan.weights = {weights, per_channel};
@@ -206,8 +209,8 @@ std::vector<NodePlan> plan_quantization(const Graph& graph, const QuantizeOption
   return QuantizationPlanner(graph, options, ranges).plan(notes);
 }
 
-bool can_requantize(DType from, DType to, std::optional<Target> target) {
-  const Graph trial{.values = {scaled_value(from, {}), scaled_value(to, {})}};
+bool can_quantize(DType from, DType to, std::optional<Target> target) {
+  const Graph trial{.values = {from == DType::Float32 ? Value() : scaled_value(from, {}), scaled_value(to, {})}};
   return !target || !target_refusal(*target, trial, {.op = "QUANTIZE", .inputs = {0}, .outputs = {1}});
 }
 

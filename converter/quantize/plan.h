@@ -32,7 +32,7 @@ std::optional<WeightedSlots> weighted_slots(const Node& node);
 std::vector<NodePlan> plan_quantization(const Graph& graph, const QuantizeOptions& options, std::vector<Range>& ranges,
                                         std::vector<std::string>& notes);
 
-// Whether the target, if there is one, can QUANTIZE straight from one type to another.
-bool can_requantize(DType from, DType to, std::optional<Target> target);
+// Whether the target, if there is one, can QUANTIZE straight from one type, which may be Float32, to another.
+bool can_quantize(DType from, DType to, std::optional<Target> target);
 
 }  // namespace circlet

@@ -118,7 +118,7 @@ class Rewriter {
       made = editor_.add_constant(quantize(value.constant, grid.quantization, grid.dtype), value.name);
     } else {
       const bool is_direct =
-          made_as_.contains(real) && can_requantize(grid_of(made_as_[real]).dtype, grid.dtype, target_);
+          made_as_.contains(real) && can_quantize(grid_of(made_as_[real]).dtype, grid.dtype, target_);
       made = editor_
                  .insert(site.position, {.op = "QUANTIZE",
                                          .inputs = {is_direct ? made_as_[real] : real},

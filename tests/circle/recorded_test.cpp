@@ -1,52 +1,19 @@
-// Replays what LiteRT's reference kernels and onert gave; tools/circle_fixtures records it.
-
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <set>
-#include <sstream>
 
 #include "kernels/reference/circle/circle_reference.h"
 #include "kernels/reference/circle/quantized_path.h"
 #include "runtime/core/error.h"
 #include "runtime/exec/session.h"
-#include "runtime/io/arrays/arrays.h"
 #include "runtime/io/circle/circle_reader.h"
 #include "runtime/io/circle/circle_writer.h"
-#include "runtime/io/zip_archive.h"
 #include "runtime/ir/target_check.h"
+#include "tests/circle/recorded_cases.h"
 
 namespace circlet {
 namespace {
-
-struct Recorded {
-  std::string name;
-  Model model;
-  std::vector<Tensor> inputs, outputs;  // no outputs if no runtime could run it
-  bool on_litert = false, on_onert = false;
-};
-
-const std::vector<Recorded>& recorded_cases() {
-  static const std::vector<Recorded> cases = [] {
-    const ZipReader archive(Bytes::map_file("tests/fixtures/circle/operators.zip"));
-    std::istringstream index{std::string(archive.read("index.txt").text())};
-    std::vector<Recorded> all;
-    const Bytes files = archive.read("cases.bin");
-    std::size_t position = 0, model_size = 0, arrays_size = 0;
-    const auto next_file = [&](std::size_t size) {
-      return Bytes::copy(files.slice(std::exchange(position, position + size), size).text());
-    };
-    for (Recorded one; index >> one.name >> one.on_litert >> one.on_onert >> model_size >> arrays_size; one = {}) {
-      one.model = read_circle(next_file(model_size));
-      for (const NamedArray& array : read_arrays(next_file(arrays_size))) {
-        (array.name.starts_with("input") ? one.inputs : one.outputs).push_back(array.tensor);
-      }
-      all.push_back(one);
-    }
-    return all;
-  }();
-  return cases;
-}
 
 // Integer kernels give the same bits. Where the reference goes through float, a runtime's table or series is near it.
 double allowed_difference(const Graph& graph, const Tensor& expected, double value) {

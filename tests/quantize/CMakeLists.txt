@@ -1,0 +1,1 @@
+circlet_tests(quantize DEPENDS circlet_api)
