@@ -15,4 +15,4 @@ done
 cmake -S tests/fast/cross -B build/arm -G Ninja --log-level=WARNING -DCMAKE_SYSTEM_NAME=Linux \
   -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
 cmake --build build/arm --parallel "$(nproc)"
-qemu-aarch64 build/arm/bin/fast_tests --gtest_brief=1 "$@"
+qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm/bin/fast_tests --gtest_brief=1 "$@"

@@ -57,6 +57,21 @@ class WinogradConvolution {
   std::shared_ptr<float> packed_;
 };
 
+// The transpose of the convolution that `window` describes, without dilation: it makes that one's input from its
+// output, which has `depth` channels. The filter is [window.channels, height, width, depth]. Within Product's bound.
+class TransposedConvolution {
+ public:
+  TransposedConvolution(const Window& window, Index depth, const float* filter, WeightStore& store, Parallel& parallel);
+
+  void run(const float* in, const float* bias, Clamp clamp, float* out, Scratch& scratch, Parallel& parallel) const;
+
+ private:
+  Window window_;
+  Index depth_;
+  Product product_;  // From a pixel to its shares of one row of the window.
+  std::shared_ptr<float> packed_;
+};
+
 // One filter for each channel, as [height, width, channels]. Within (taps + 2) u of the sum of magnitudes.
 void depthwise_convolution(const Window& window, const float* in, const float* filter, const float* bias,
                            const Epilogue& epilogue, float* out, Parallel& parallel);

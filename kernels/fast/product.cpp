@@ -1,5 +1,7 @@
 #include "kernels/fast/product.h"
 
+#include <cmath>
+
 #include "kernels/fast/split.h"
 
 namespace circlet::fast {
@@ -49,6 +51,10 @@ Product::Product(const std::vector<Segment>& segments, Index columns)
       rest = {rest.offset + taken, rest.depth - taken};
     }
   }
+}
+
+double Product::error_factor(Index depth) {
+  return std::max(1.0, static_cast<double>(std::min(depth, kBlockDepth)) / std::sqrt(static_cast<double>(depth)) / 12);
 }
 
 void Product::pack(MatrixView right, float* packed, Parallel& parallel) const {

@@ -47,6 +47,10 @@ class Product {
   // For a left operand whose rows lie in several pieces.
   Product(const std::vector<Segment>& segments, Index columns);
 
+  // Equal terms all round the same way, so their error grows with the length of a block, not with its square root.
+  // This is how many times the typical error of the plain sum that can come to.
+  static double error_factor(Index depth);
+
   Index depth() const { return depth_; }
   Index packed_size() const { return depth_ * vectors_ * table_->lanes; }
   void pack(MatrixView right, float* packed, Parallel& parallel = Parallel::serial()) const;

@@ -30,14 +30,15 @@ enum class Unary : std::uint8_t {
   kExp,         // 3 u
   kTanh,        // 4 u
   kLogistic,    // 5 u
-  kSilu,        // 6 u, for x above -87
+  kSilu,        // 6 u
   kHardSwish,   // 4 u
   kGelu,        // 3 u of |x|; below -4, (8 + 2 x^2) u of the result
   kGeluTanh,    // 3 u of |x|; below -4, (8 + |x|^3 / 2) u of the result
 };
 
 // Each rounds once, but for the squared difference. Maximum and minimum pass NaN on.
-enum class Binary : std::uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kSquaredDifference };
+// kLeak is the left operand, times the right one where it is negative.
+enum class Binary : std::uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kSquaredDifference, kLeak };
 
 enum class Reduction : std::uint8_t { kSum, kMean, kMaximum, kMinimum };
 

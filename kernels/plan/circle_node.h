@@ -10,14 +10,18 @@ namespace circlet::plan {
 // Reads the operands and options of a Circle node.
 class CircleNode {
  public:
-  explicit CircleNode(Translation& translation) : t(translation), node(translation.node()) {}
+  explicit CircleNode(Translation& translation) : t(translation), node(translation.node()), operands(node.inputs) {}
 
-  ValueId operator[](std::size_t slot) const { return slot < node.inputs.size() ? node.inputs[slot] : kNoValue; }
+  ValueId operator[](std::size_t slot) const { return slot < operands.size() ? operands[slot] : kNoValue; }
   Shape integers(std::size_t slot) const { return t.content((*this)[slot]).to_integers(); }
-  std::int64_t integer(const char* option, std::int64_t fallback = 0) const { return node.attributes.get_or(option, fallback).integer(); }
+  std::int64_t integer(const char* option, std::int64_t fallback = 0) const {
+    return node.attributes.get_or(option, fallback).integer();
+  }
   bool flag(const char* option) const { return node.attributes.get_or(option, false).boolean(); }
   double real(const char* option) const { return static_cast<float>(node.attributes.get_or(option, 0.0).real()); }
-  std::string name(const char* option, const char* fallback) const { return node.attributes.get_or(option, fallback).string(); }
+  std::string name(const char* option, const char* fallback) const {
+    return node.attributes.get_or(option, fallback).string();
+  }
   const Value& result(std::size_t slot = 0) const { return t.program().graph().value(node.outputs[slot]); }
 
   Sliding sliding(const std::string& axis, std::int64_t size = 1) const {
@@ -42,6 +46,7 @@ class CircleNode {
 
   Translation& t;
   const Node& node;
+  std::vector<ValueId> operands;  // The node's, unless one is replaced by a constant that planning made.
 };
 
 // For a node that computes on quantized tensors.

@@ -1,6 +1,7 @@
 // Circle's operators as operations. Their shape rules have accepted each node already.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 
@@ -57,10 +58,37 @@ std::vector<Operation> split(const CircleNode& n, ValueId x, std::int64_t along)
   return pieces;
 }
 
-Operation pad(const CircleNode& n) {
+// Before and after.
+std::array<Shape, 2> pad_amounts(const CircleNode& n) {
   const Shape amounts = n.integers(1);
-  Shape sides[2];
+  std::array<Shape, 2> sides;
   for (std::size_t i = 0; i < amounts.size(); ++i) sides[i % 2].push_back(amounts[i]);
+  return sides;
+}
+
+Operation mirror_pad(const CircleNode& n) {
+  const auto sides = pad_amounts(n);
+  const std::int64_t gap = n.name("mode", "REFLECT") == "REFLECT" ? 1 : 0;
+  const TensorType& from = n.t.type(n[0]);
+  const Operation plain = n.t.pad(n[0], sides[0], sides[1], n.t.constant(Tensor::zeros(from.dtype, {})));
+  for (std::size_t i = 0; i < from.shape.size(); ++i) expect(std::max(sides[0][i], sides[1][i]) <= from.shape[i] - gap);
+  return {MirrorPad{sides[0], gap}, {n[0]}, plain.type};
+}
+
+// Between an image's pixels and its channels, in square blocks.
+Operation move_blocks(const CircleNode& n) {
+  const Shape from = n.t.shape(n[0]);
+  const std::int64_t block = n.integer("block_size");
+  expect(from.size() == 4 && block > 0 && block < (1 << 15));
+  const Shape as = n.node.op == "DEPTH_TO_SPACE"
+                       ? Shape{from[0], from[1], from[2], block, block, from[3] / block / block}
+                       : Shape{from[0], from[1] / block, block, from[2] / block, block, from[3]};
+  expect(element_count(as) == element_count(from) && element_count(n.t.ruled_shape(0)) == element_count(from));
+  return {View{View::Kind::kPermute, as, {0, 1, 3, 2, 4, 5}}, {n[0]}, {n.t.type(n[0]).dtype, n.t.ruled_shape(0)}};
+}
+
+Operation pad(const CircleNode& n) {
+  const auto sides = pad_amounts(n);
   const auto& quantization = n.result().quantization;
   const std::int64_t zero = is_quantized(n.result()) ? quantization->zero_points.at(0) : 0;
   const DType dtype = n.t.type(n[0]).dtype;
@@ -92,7 +120,8 @@ Operation convolution(const CircleNode& n) {
 
 Operation pool(const CircleNode& n, fast::Pooling pooling) {
   n.t.float_shape(n[0]);
-  return n.activated(n.t.pool(pooling, n[0], n.sliding("h", n.integer("filter_height")), n.sliding("w", n.integer("filter_width")), false));
+  return n.activated(n.t.pool(pooling, n[0], n.sliding("h", n.integer("filter_height")),
+                              n.sliding("w", n.integer("filter_width")), false));
 }
 
 Operation normalization(const CircleNode& n, Normalize::Kind kind, std::size_t least_rank) {
@@ -127,7 +156,8 @@ Operation resize_nearest(const CircleNode& n) {
     const auto step = resize_step<float>(n, from[axis], to[axis]);
     for (std::int64_t i = 0; i < to[axis]; ++i) {
       const float place = (static_cast<float>(i) + shift) * step;
-      sources[axis - 1].push_back(std::min(static_cast<std::int64_t>(rounds ? std::round(place) : place), from[axis] - 1));
+      sources[axis - 1].push_back(
+          std::min(static_cast<std::int64_t>(rounds ? std::round(place) : place), from[axis] - 1));
     }
   }
   Tensor pixels = Tensor::uninitialized(DType::Int32, {to[1], to[2]});
@@ -147,12 +177,22 @@ Operation resize_bilinear(const CircleNode& n) {
     const auto step = resize_step<double>(n, from[axis], to[axis]);
     std::vector<fast::Between> all;
     for (std::int64_t i = 0; i < to[axis]; ++i) {
-      const double place = std::clamp((static_cast<double>(i) + shift) * step - shift, 0.0, static_cast<double>(from[axis] - 1));
-      all.push_back({static_cast<fast::Index>(place), static_cast<fast::Index>(std::ceil(place)), place - std::floor(place)});
+      const double place =
+          std::clamp((static_cast<double>(i) + shift) * step - shift, 0.0, static_cast<double>(from[axis] - 1));
+      all.push_back(
+          {static_cast<fast::Index>(place), static_cast<fast::Index>(std::ceil(place)), place - std::floor(place)});
     }
     return all;
   };
   return {Bilinear{places(1), places(2)}, {n[0]}, {DType::Float32, to}};
+}
+
+Operation transposed_convolution(const CircleNode& n) {
+  return n.activated(n.t.convolve_transposed(n[2], n[1], n[3], n.integers(0), n.sliding("h"), n.sliding("w")));
+}
+
+Operation leaky_relu(const CircleNode& n) {
+  return n.t.combine(Binary::kLeak, n[0], n.t.constant(Tensor::of_reals(DType::Float32, {}, {n.real("alpha")})));
 }
 
 Operation logical_not(const CircleNode& n) {
@@ -184,10 +224,16 @@ const Readings& movements() {
       {"TRANSPOSE", [](const CircleNode& n) { return n.t.permute(n[0], n.integers(1)); }},
       {"BROADCAST_TO", [](const CircleNode& n) { return n.t.broadcast(n[0], n.integers(1)); }},
       {"TILE", [](const CircleNode& n) { return n.t.tile(n[0], n.integers(1)); }},
-      {"SLICE", [](const CircleNode& n) { return n.t.slice(n[0], n.integers(1), Shape(n.t.shape(n[0]).size(), 1), n.t.ruled_shape(0)); }},
+      {"SLICE",
+       [](const CircleNode& n) {
+         return n.t.slice(n[0], n.integers(1), Shape(n.t.shape(n[0]).size(), 1), n.t.ruled_shape(0));
+       }},
       {"STRIDED_SLICE", strided_slice},
       {"PAD", pad},
       {"PADV2", pad},
+      {"MIRROR_PAD", mirror_pad},
+      {"DEPTH_TO_SPACE", move_blocks},
+      {"SPACE_TO_DEPTH", move_blocks},
       {"GATHER", gather},
       {"CONCATENATION", concatenation},
       {"RESIZE_NEAREST_NEIGHBOR", resize_nearest},
@@ -210,7 +256,8 @@ const Readings& computations() {
       {"RELU6", unary(Unary::kIdentity, {0, 6})},
       {"RELU_0_TO_1", unary(Unary::kIdentity, {0, 1})},
       {"RELU_N1_TO_1", unary(Unary::kIdentity, {-1, 1})},
-      {"GELU", [](const CircleNode& n) { return n.t.map(n[0], n.flag("approximate") ? Unary::kGeluTanh : Unary::kGelu); }},
+      {"GELU",
+       [](const CircleNode& n) { return n.t.map(n[0], n.flag("approximate") ? Unary::kGeluTanh : Unary::kGelu); }},
       {"ADD", binary(Binary::kAdd)},
       {"SUB", binary(Binary::kSubtract)},
       {"MUL", binary(Binary::kMultiply)},
@@ -218,6 +265,8 @@ const Readings& computations() {
       {"MAXIMUM", binary(Binary::kMaximum)},
       {"MINIMUM", binary(Binary::kMinimum)},
       {"SQUARED_DIFFERENCE", binary(Binary::kSquaredDifference)},
+      {"PRELU", binary(Binary::kLeak)},
+      {"LEAKY_RELU", leaky_relu},
       {"EQUAL", comparison(Predicate::kEqual)},
       {"NOT_EQUAL", comparison(Predicate::kNotEqual)},
       {"LESS", comparison(Predicate::kLess)},
@@ -239,9 +288,13 @@ const Readings& computations() {
       {"INSTANCE_NORM", [](const CircleNode& n) { return normalization(n, Normalize::Kind::kInstanceInterleaved, 4); }},
       {"RMS_NORM", [](const CircleNode& n) { return normalization(n, Normalize::Kind::kRootMeanSquare, 1); }},
       {"FULLY_CONNECTED", fully_connected},
-      {"BATCH_MATMUL", [](const CircleNode& n) { return n.t.matrix_product(n[0], n[1], n.flag("adjoint_lhs"), n.flag("adjoint_rhs")); }},
+      {"BATCH_MATMUL",
+       [](const CircleNode& n) {
+         return n.t.matrix_product(n[0], n[1], n.flag("adjoint_lhs"), n.flag("adjoint_rhs"));
+       }},
       {"CONV_2D", convolution},
       {"DEPTHWISE_CONV_2D", convolution},
+      {"TRANSPOSE_CONV", transposed_convolution},
       {"MAX_POOL_2D", [](const CircleNode& n) { return pool(n, fast::Pooling::kMaximum); }},
       {"AVERAGE_POOL_2D", [](const CircleNode& n) { return pool(n, fast::Pooling::kMeanOfInside); }},
       {"RESIZE_BILINEAR", resize_bilinear},
@@ -265,9 +318,11 @@ std::vector<Operation> read_movement(const CircleNode& n) {
 }  // namespace
 
 std::vector<Operation> from_circle(Translation& translation) {
-  const CircleNode n(translation);
+  CircleNode n(translation);
   const Graph& graph = translation.program().graph();
-  const auto quantized = [&](ValueId id) { return id != kNoValue && translation.program().in_graph(id) && is_quantized(graph.value(id)); };
+  const auto quantized = [&](ValueId id) {
+    return id != kNoValue && translation.program().in_graph(id) && is_quantized(graph.value(id));
+  };
   const bool any_quantized = std::any_of(n.node.inputs.begin(), n.node.inputs.end(), quantized) ||
                              std::any_of(n.node.outputs.begin(), n.node.outputs.end(), quantized);
 
@@ -284,7 +339,16 @@ std::vector<Operation> from_circle(Translation& translation) {
     }
   }
   if (!moves.empty()) return moves;
-  if (any_quantized) return {from_quantized(n)};
+  // A float layer with quantized weights runs on their real values.
+  const bool only_weights =
+      quantized(n[1]) && !quantized(n[0]) && !quantized(n[2]) && !quantized(n.node.outputs[0]) &&
+      (n.node.op == "FULLY_CONNECTED" || n.node.op == "CONV_2D" || n.node.op == "DEPTHWISE_CONV_2D");
+  if (only_weights) {
+    n.operands[1] =
+        translation.constant(dequantize(translation.content(n[1]), *graph.value(n[1]).quantization).narrowed());
+  } else if (any_quantized) {
+    return {from_quantized(n)};
+  }
 
   const auto found = computations().find(n.node.op);
   expect(found != computations().end());

@@ -18,7 +18,8 @@ class ReferenceFailure {
     for (const std::size_t position : nodes_) {
       const Node& node = graph.nodes[position];
       std::vector<Tensor> operands;
-      for (const ValueId id : node.inputs) operands.push_back(known.contains(id) ? known[id] : graph.value(id).constant);
+      for (const ValueId id : node.inputs)
+        operands.push_back(known.contains(id) ? known[id] : graph.value(id).constant);
       try {
         Call reference(graph, node, std::move(operands));
         const std::vector<Tensor> results = kernels_->at(node.op).run(reference);
@@ -42,9 +43,11 @@ template <typename Kernel>
 void add_gather(const Kernel& kernel, Address in, StepBuilder& step) {
   const Address picks = step.dense_operand(1);
   step.list_inputs();
-  step.launch([=, out = step.result().start(), failure = ReferenceFailure(step.program(), step.step())](const Frame& f) {
-    if (!kernel.run(f.at<std::byte>(in), f.at<std::byte>(picks), f.at<std::byte>(out), f.parallel)) failure.raise(f.call);
-  });
+  step.launch(
+      [=, out = step.result().start(), failure = ReferenceFailure(step.program(), step.step())](const Frame& f) {
+        if (!kernel.run(f.at<std::byte>(in), f.at<std::byte>(picks), f.at<std::byte>(out), f.parallel))
+          failure.raise(f.call);
+      });
   step.describe("gather");
 }
 
@@ -91,7 +94,8 @@ void add_launches(const GatherElements& gather, StepBuilder& step) {
   const std::int64_t size = operand.layout.shape[gather.axis];
   operand.layout.shape = picked;
   operand.layout.shape[gather.axis] = size;
-  const fast::GatherElements kernel{product(picked, 0, gather.axis), size, picked[gather.axis], product(picked, gather.axis + 1, picked.size())};
+  const fast::GatherElements kernel{product(picked, 0, gather.axis), size, picked[gather.axis],
+                                    product(picked, gather.axis + 1, picked.size())};
   add_gather(kernel, step.dense(operand).start(), step);
 }
 
@@ -103,12 +107,34 @@ void add_launches(const Pad& pad, StepBuilder& step) {
   Layout rest = result.layout;
   for (std::size_t axis = 0; axis < rest.shape.size(); ++axis) {
     const std::int64_t end = pad.before[axis] + operand.layout.shape[axis];
-    for (const Layout& border : {rest.narrowed(axis, 0, pad.before[axis]), rest.narrowed(axis, end, rest.shape[axis] - end)}) {
+    for (const Layout& border :
+         {rest.narrowed(axis, 0, pad.before[axis]), rest.narrowed(axis, end, rest.shape[axis] - end)}) {
       if (border.shape[axis] > 0) step.copy(element.with(element.layout.broadcast(border.shape)), result.with(border));
     }
     rest = rest.narrowed(axis, pad.before[axis], operand.layout.shape[axis]);
   }
   step.copy(operand, result.with(rest));
+  step.describe("pad");
+}
+
+void add_launches(const MirrorPad& pad, StepBuilder& step) {
+  const Array operand = step.operand(0);
+  const Array result = step.result();
+  const Shape& sizes = operand.layout.shape;
+  // What has been written grows an axis at a time, from the last, by reflections of itself.
+  Layout written = result.layout.sliced(pad.before, Shape(sizes.size(), 1), sizes);
+  step.copy(operand, result.with(written));
+  for (std::size_t axis = sizes.size(); axis-- > 0;) {
+    const auto reflect = [&](std::int64_t from, std::int64_t to, std::int64_t count) {
+      Layout source = written.narrowed(axis, from, count);
+      source.strides[axis] = -source.strides[axis];
+      if (count > 0) step.copy(result.with(source), result.with(written.narrowed(axis, to, count)));
+    };
+    const std::int64_t before = pad.before[axis];
+    reflect(before - 1 + pad.gap, -before, before);
+    reflect(sizes[axis] - 1 - pad.gap, sizes[axis], result.layout.shape[axis] - sizes[axis] - before);
+    written = written.narrowed(axis, -before, result.layout.shape[axis]);
+  }
   step.describe("pad");
 }
 

@@ -10,7 +10,9 @@ namespace {
 // A Finish, with its operands placed.
 struct PlacedEpilogue {
   explicit PlacedEpilogue(StepBuilder& step)
-      : finish(step.operation().finish), addend(step.dense_start(finish.addend)), factor(step.dense_start(finish.factor)) {}
+      : finish(step.operation().finish),
+        addend(step.dense_start(finish.addend)),
+        factor(step.dense_start(finish.factor)) {}
 
   fast::Epilogue in(const Frame& f) const { return {f.at(addend), finish.clamp, finish.function, f.at(factor)}; }
 
@@ -22,7 +24,14 @@ double product_flops(const StepBuilder& step, std::int64_t depth) {
   return 2.0 * static_cast<double>(element_count(step.operation().type.shape)) * static_cast<double>(depth);
 }
 
-Array with_dense_rows(StepBuilder& step, const Array& array) { return array.layout.has_dense_rows() ? array : step.dense(array); }
+void describe_product(StepBuilder& step, const char* kernel, std::int64_t depth) {
+  step.describe(kernel, product_flops(step, depth));
+  step.step().error_factor = fast::Product::error_factor(depth);
+}
+
+Array with_dense_rows(StepBuilder& step, const Array& array) {
+  return array.layout.has_dense_rows() ? array : step.dense(array);
+}
 
 Array transposed_if(bool transpose, Array array) {
   const std::size_t last = array.layout.shape.size() - 1;
@@ -48,22 +57,26 @@ fast::Matrices matrices_of(const Array& array, Shape result) {
   return matrices;
 }
 
-void add_packed_product(StepBuilder& step, const Array& operand, fast::MatrixView weights, std::int64_t depth, std::int64_t columns, Address bias) {
+void add_packed_product(StepBuilder& step, const Array& operand, fast::MatrixView weights, std::int64_t depth,
+                        std::int64_t columns, Address bias) {
   const std::int64_t rows = element_count(operand.layout.shape) / depth;
   const Array left = with_dense_rows(step, step.reshaped(operand, {rows, depth}));
   const fast::Product kernel(depth, columns);
   const auto packed = step.weights().take<float>(kernel.packed_size());
   kernel.pack(weights, packed.get(), step.parallel());
-  step.launch([=, in = left.start(), stride = left.layout.strides[0], epilogue = PlacedEpilogue(step), out = step.result().start()](const Frame& f) {
+  step.launch([=, in = left.start(), stride = left.layout.strides[0], epilogue = PlacedEpilogue(step),
+               out = step.result().start()](const Frame& f) {
     kernel.run({f.at(in), stride}, rows, packed.get(), f.at(bias), epilogue.in(f), f.at(out), columns, f.parallel);
   });
-  step.describe("gemm", product_flops(step, depth));
+  describe_product(step, "gemm", depth);
 }
 
 // Has `add_kernel(in, out)` work on NHWC images, whichever way the operation's are laid out.
 template <typename AddKernel>
 void with_channels_last(StepBuilder& step, bool planar, AddKernel add_kernel) {
-  const auto seen = [&](const Array& image) { return planar ? image.with(image.layout.permuted({0, 2, 3, 1})) : image; };
+  const auto seen = [&](const Array& image) {
+    return planar ? image.with(image.layout.permuted({0, 2, 3, 1})) : image;
+  };
   const Array in = step.dense(seen(step.operand(0)));
   const Array result = seen(step.result());
   const Array out = result.layout.is_dense() ? result : step.temporary(result.layout.shape, result.width);
@@ -84,7 +97,8 @@ Tensor filter_of(const Convolve& convolve, const Tensor& given, bool by_tap) {
 void add_launches(const Linear&, StepBuilder& step) {
   const Tensor& weights = step.program().facts(step.operation().operands[1]).content;
   const std::int64_t depth = weights.shape()[1];
-  add_packed_product(step, step.operand(0), {weights.values<float>().data(), 1, depth}, depth, weights.shape()[0], step.dense_operand(2));
+  add_packed_product(step, step.operand(0), {weights.values<float>().data(), 1, depth}, depth, weights.shape()[0],
+                     step.dense_operand(2));
 }
 
 void add_launches(const MatrixProduct& product, StepBuilder& step) {
@@ -95,13 +109,15 @@ void add_launches(const MatrixProduct& product, StepBuilder& step) {
   const Tensor& weights = step.program().facts(step.operation().operands[1]).content;
   if (weights.defined() && weights.rank() == 2) {
     const Shape& strides = right.layout.strides;
-    return add_packed_product(step, left, {weights.values<float>().data(), strides[0], strides[1]}, depth, shape.back(), {});
+    return add_packed_product(step, left, {weights.values<float>().data(), strides[0], strides[1]}, depth, shape.back(),
+                              {});
   }
-  const fast::BatchedProduct kernel(shape[shape.size() - 2], depth, shape.back(), matrices_of(left, shape), matrices_of(right, shape));
+  const fast::BatchedProduct kernel(shape[shape.size() - 2], depth, shape.back(), matrices_of(left, shape),
+                                    matrices_of(right, shape));
   step.launch([kernel, a = left.start(), b = right.start(), out = step.result().start()](const Frame& f) {
     kernel.run(f.at(a), f.at(b), f.at(out), f.scratch, f.parallel);
   });
-  step.describe("batched_gemm", product_flops(step, depth));
+  describe_product(step, "batched_gemm", depth);
 }
 
 void add_launches(const Attention& attention, StepBuilder& step) {
@@ -129,12 +145,12 @@ void add_launches(const Attention& attention, StepBuilder& step) {
     layout.mask = matrices_of(mask, shape);
     mask_start = mask.start();
   }
-  const double flops = product_flops(step, layout.keys) * (1 + static_cast<double>(layout.depth) / static_cast<double>(layout.value_depth));
-  step.launch([kernel = fast::Attention(std::move(layout)), q = query.start(), k = key.start(), v = value.start(), mask_start,
-               out = step.result().start()](const Frame& f) {
+  describe_product(step, "attention", layout.keys);
+  step.step().flops *= 1 + static_cast<double>(layout.depth) / static_cast<double>(layout.value_depth);
+  step.launch([kernel = fast::Attention(std::move(layout)), q = query.start(), k = key.start(), v = value.start(),
+               mask_start, out = step.result().start()](const Frame& f) {
     kernel.run(f.at(q), f.at(k), f.at(v), f.at(mask_start), f.at(out), f.scratch, f.parallel);
   });
-  step.describe("attention", flops);
 }
 
 void add_launches(const Convolve& convolve, StepBuilder& step) {
@@ -143,7 +159,7 @@ void add_launches(const Convolve& convolve, StepBuilder& step) {
   const bool depthwise = convolve.groups == window.channels && outputs == window.channels;
   const Tensor filter = filter_of(convolve, step.program().facts(step.operation().operands[1]).content, depthwise);
   const float* taps = filter.values<float>().data();
-  const double flops = product_flops(step, filter.size() / outputs);
+  const std::int64_t depth = filter.size() / outputs;
   const Address bias = step.dense_operand(2);
   const PlacedEpilogue epilogue(step);
   with_channels_last(step, convolve.planar, [&](Address in, Address out) {
@@ -158,17 +174,30 @@ void add_launches(const Convolve& convolve, StepBuilder& step) {
       step.launch([=](const Frame& f) {
         fast::depthwise_convolution(window, f.at(in), aligned.get(), f.at(bias), epilogue.in(f), f.at(out), f.parallel);
       });
-      step.describe("depthwise_convolution", flops);
+      describe_product(step, "depthwise_convolution", depth);
     } else if (const auto tile = fast::WinogradConvolution::best_tile(window, outputs, convolve.groups); tile != 0) {
       const fast::WinogradConvolution kernel(window, outputs, tile, taps, step.weights(), step.parallel());
       launch(kernel, filter);
-      step.describe(tile == 4 ? "winograd_4x4" : "winograd_2x2", flops);
+      describe_product(step, tile == 4 ? "winograd_4x4" : "winograd_2x2", depth);
       step.step().error_factor = kernel.error_factor();
     } else {
       launch(fast::DirectConvolution(window, outputs, convolve.groups, taps, step.weights(), step.parallel()), {});
-      step.describe("direct_convolution", flops);
+      describe_product(step, "direct_convolution", depth);
     }
   });
+}
+
+void add_launches(const ConvolveTransposed& convolve, StepBuilder& step) {
+  const Tensor& filter = step.program().facts(step.operation().operands[1]).content;
+  const fast::TransposedConvolution kernel(convolve.window, filter.shape()[3], filter.values<float>().data(),
+                                           step.weights(), step.parallel());
+  step.launch([kernel, in = step.dense_operand(0), bias = step.dense_operand(2), clamp = step.operation().finish.clamp,
+               out = step.result().start()](const Frame& f) {
+    kernel.run(f.at(in), f.at(bias), clamp, f.at(out), f.scratch, f.parallel);
+  });
+  describe_product(step, "transposed_convolution", filter.shape()[3]);
+  step.step().flops *= static_cast<double>(filter.shape()[1] * filter.shape()[2]) /
+                       static_cast<double>(convolve.window.rows.stride * convolve.window.columns.stride);
 }
 
 void add_launches(const Pool& pool, StepBuilder& step) {
@@ -183,7 +212,8 @@ void add_launches(const Pool& pool, StepBuilder& step) {
 void add_launches(const Bilinear& bilinear, StepBuilder& step) {
   step.launch([bilinear, image = step.program().shape(step.operation().operands[0]), in = step.dense_operand(0),
                out = step.result().start()](const Frame& f) {
-    fast::resize_bilinear(f.at(in), image[0], image[1], image[2], image[3], bilinear.rows, bilinear.columns, f.at(out), f.parallel);
+    fast::resize_bilinear(f.at(in), image[0], image[1], image[2], image[3], bilinear.rows, bilinear.columns, f.at(out),
+                          f.parallel);
   });
   step.describe("resize_bilinear", product_flops(step, 4));
 }

@@ -12,6 +12,7 @@ void add_launches(const View& view, StepBuilder& step);
 void add_launches(const Gather& gather, StepBuilder& step);
 void add_launches(const GatherElements& gather, StepBuilder& step);
 void add_launches(const Pad& pad, StepBuilder& step);
+void add_launches(const MirrorPad& pad, StepBuilder& step);
 void add_launches(const Concatenate& concatenate, StepBuilder& step);
 
 void add_launches(const Map& map, StepBuilder& step);
@@ -27,6 +28,7 @@ void add_launches(const Linear& linear, StepBuilder& step);
 void add_launches(const MatrixProduct& product, StepBuilder& step);
 void add_launches(const Attention& attention, StepBuilder& step);
 void add_launches(const Convolve& convolve, StepBuilder& step);
+void add_launches(const ConvolveTransposed& convolve, StepBuilder& step);
 void add_launches(const Pool& pool, StepBuilder& step);
 void add_launches(const Bilinear& bilinear, StepBuilder& step);
 

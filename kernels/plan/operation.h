@@ -46,6 +46,11 @@ struct GatherElements {
 struct Pad {
   Shape before;
 };
+// x. A border starts `gap` elements in from the edge, and runs inwards.
+struct MirrorPad {
+  Shape before;
+  std::int64_t gap;
+};
 // the pieces
 struct Concatenate {
   std::size_t axis;
@@ -84,6 +89,10 @@ struct Convolve {
   std::int64_t groups;
   bool planar;
   bool filter_by_tap;  // [1, height, width, outputs], as Circle's depthwise filters are.
+};
+// x, constant filter, (bias). The window is that of the convolution from the result back to x.
+struct ConvolveTransposed {
+  fast::Window window;
 };
 // x
 struct Pool {
@@ -146,9 +155,10 @@ struct Finish {
 };
 
 struct Operation {
-  using Work = std::variant<Reference, Folded, Absorbed, View, Map, Combine, Gather, GatherElements, Pad, Concatenate, Reduce, Softmax,
-                            Normalize, Linear, MatrixProduct, Attention, Convolve, Pool, Bilinear, Convert, Compare,
-                            Select, IntegerConvolve, IntegerCombine, IntegerMaxPool, IntegerSum, Quantize, LookUp>;
+  using Work = std::variant<Reference, Folded, Absorbed, View, Map, Combine, Gather, GatherElements, Pad, MirrorPad,
+                            Concatenate, Reduce, Softmax, Normalize, Linear, MatrixProduct, Attention, Convolve,
+                            ConvolveTransposed, Pool, Bilinear, Convert, Compare, Select, IntegerConvolve,
+                            IntegerCombine, IntegerMaxPool, IntegerSum, Quantize, LookUp>;
 
   template <typename T>
   T* as() {

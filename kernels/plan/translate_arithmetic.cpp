@@ -12,7 +12,8 @@ constexpr std::int64_t kMostMatrices = std::int64_t{1} << 22;
 
 fast::WindowAxis window_axis(std::int64_t input, Sliding sliding) {
   constexpr std::int64_t kLargest = std::int64_t{1} << 20;
-  for (const std::int64_t factor : {sliding.size, sliding.stride, sliding.dilation}) expect(factor > 0 && factor < kLargest);
+  for (const std::int64_t factor : {sliding.size, sliding.stride, sliding.dilation})
+    expect(factor > 0 && factor < kLargest);
   const std::int64_t reach = (sliding.size - 1) * sliding.dilation + 1;
   if (sliding.same) {
     const std::int64_t last_start = (input - 1) / sliding.stride * sliding.stride;
@@ -77,7 +78,8 @@ Operation Translation::combine(fast::Binary operation, ValueId left, ValueId rig
 
 Operation Translation::convert(ValueId x, DType dtype) const {
   if (type(x).dtype == dtype) return reshape(x, shape(x));
-  expect(mask_element(type(x).dtype) && mask_element(dtype) && (type(x).dtype != DType::Float32 || dtype == DType::Bool));
+  expect(mask_element(type(x).dtype) && mask_element(dtype) &&
+         (type(x).dtype != DType::Float32 || dtype == DType::Bool));
   return {Convert{}, {x}, {dtype, shape(x)}};
 }
 
@@ -145,7 +147,8 @@ Operation Translation::matrix_product(ValueId left, ValueId right, bool transpos
 Operation Translation::attention(Attention attention, ValueId query, ValueId key, ValueId value, ValueId mask) const {
   const Shape scores = product_shape(float_shape(query), float_shape(key), false, attention.transpose_key);
   expect(mask == kNoValue || broadcast_shape(scores, float_shape(mask)) == scores);
-  return {attention, {query, key, value, mask}, {DType::Float32, product_shape(scores, float_shape(value), false, false)}};
+  return {
+      attention, {query, key, value, mask}, {DType::Float32, product_shape(scores, float_shape(value), false, false)}};
 }
 
 Operation Translation::shape_convolution(ValueId x, ValueId filter, ValueId bias, Sliding rows, Sliding columns,
@@ -159,12 +162,28 @@ Operation Translation::shape_convolution(ValueId x, ValueId filter, ValueId bias
   rows.size = taps[1];
   columns.size = taps[2];
   const fast::Window window = window_over(image, rows, columns);
-  return {Convolve{window, groups, planar, filter_by_tap}, {x, filter, bias}, {type(x).dtype, image_shape(window, taps[0], planar)}};
+  return {Convolve{window, groups, planar, filter_by_tap},
+          {x, filter, bias},
+          {type(x).dtype, image_shape(window, taps[0], planar)}};
 }
 
 Operation Translation::convolve(ValueId x, ValueId filter, ValueId bias, Sliding rows, Sliding columns, bool planar,
                                 bool filter_by_tap) const {
   Operation operation = shape_convolution(x, filter, bias, rows, columns, planar, filter_by_tap);
+  expect_floats(operation);
+  return operation;
+}
+
+Operation Translation::convolve_transposed(ValueId x, ValueId filter, ValueId bias, const Shape& result, Sliding rows,
+                                           Sliding columns) const {
+  const Shape taps = channels_last(content(filter).shape(), false);
+  expect(channels_last(result, false)[3] == taps[0] && rows.dilation == 1 && columns.dilation == 1 &&
+         element_count(result) > 0 && element_count(result) < (std::int64_t{1} << 40));
+  rows.size = taps[1];
+  columns.size = taps[2];
+  const fast::Window window = window_over(result, rows, columns);
+  expect(shape(x) == image_shape(window, taps[3], false) && (bias == kNoValue || shape(bias) == Shape{taps[0]}));
+  Operation operation{ConvolveTransposed{window}, {x, filter, bias}, {DType::Float32, result}};
   expect_floats(operation);
   return operation;
 }

@@ -63,6 +63,8 @@ class Translation {
   // The window's sizes are the filter's.
   Operation convolve(ValueId x, ValueId filter, ValueId bias, Sliding rows, Sliding columns, bool planar,
                      bool filter_by_tap) const;
+  Operation convolve_transposed(ValueId x, ValueId filter, ValueId bias, const Shape& result, Sliding rows,
+                                Sliding columns) const;
   Operation pool(fast::Pooling pooling, ValueId x, Sliding rows, Sliding columns, bool planar) const;
 
   // These two take operands of any type.

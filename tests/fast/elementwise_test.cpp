@@ -38,7 +38,7 @@ const Function kFunctions[] = {
 // The bounds that types.h states.
 double allowance(const Function& f, double x) {
   const double result = std::abs(f.exact(x));
-  if (f.function == Unary::kSilu && x < -87) return result;
+
   if (f.function != Unary::kGelu && f.function != Unary::kGeluTanh) return f.units * kUnit * result + FLT_MIN;
   if (x >= -4) return f.units * kUnit * std::abs(x) + FLT_MIN;
   return (8 + (f.function == Unary::kGelu ? 2 * x * x : -x * x * x / 2)) * kUnit * result + FLT_MIN;
@@ -79,6 +79,7 @@ TEST_P(Elementwise, ClampPassesNanOn) {
 }
 
 float apply(Binary operation, float a, float b) {
+  if (operation == Binary::kLeak) return a < 0 ? a * b : a;
   if (std::isnan(a) || std::isnan(b)) return NAN;
   const float results[] = {a + b, a - b, a * b, a / b, std::fmax(a, b), std::fmin(a, b), (a - b) * (a - b)};
   return results[static_cast<int>(operation)];
@@ -105,7 +106,7 @@ TEST_P(Elementwise, BinaryOperationsBroadcastAlongAnyAxes) {
     const Floats right = normal(right_size);
     if (left_size > 4) left[between(0, left_size - 1)] = NAN;
     if (right_size > 4) right[between(0, right_size - 1)] = NAN;
-    const auto operation = static_cast<Binary>(between(0, 6));
+    const auto operation = static_cast<Binary>(between(0, 7));
     const std::vector<std::int64_t> dense{shape[1] * shape[2], shape[2], 1};
     const Combine combine(operation, shape, ls, rs, dense, {-2, kInfinity});
     const auto out = result_of(shape[0] * dense[0],

@@ -16,15 +16,20 @@ Quantization grid(Sketch& s, DType dtype, double size, std::int64_t channels = 1
   for (std::int64_t i = 0; i < channels; ++i) {
     const double scale = size / steps_of(dtype) * static_cast<double>(s.between(500, 1500)) / 1000;
     quantization.scales.push_back(static_cast<float>(round ? std::exp2(std::round(std::log2(scale))) : scale));
-    quantization.zero_points.push_back(dtype == DType::Int16 || symmetric ? 0 : s.between(-20, 20) + (dtype == DType::UInt8 ? 128 : 0));
+    quantization.zero_points.push_back(
+        dtype == DType::Int16 || symmetric ? 0 : s.between(-20, 20) + (dtype == DType::UInt8 ? 128 : 0));
   }
   return quantization;
 }
 
-ValueId data(Sketch& s, DType dtype, const Shape& shape) { return s.quantized(s.input(s.noise(shape, dtype)), grid(s, dtype, 1)); }
+ValueId data(Sketch& s, DType dtype, const Shape& shape) {
+  return s.quantized(s.input(s.noise(shape, dtype)), grid(s, dtype, 1));
+}
 Value result(Sketch& s, DType dtype, double size) { return {.type = {dtype}, .quantization = grid(s, dtype, size)}; }
 Value like(const Sketch& s, ValueId id) { return s.model.entry().value(id); }
-const char* activation(Sketch& s) { return s.between(0, 1) == 0 ? "NONE" : s.between(0, 1) == 0 ? "RELU" : "RELU_N1_TO_1"; }
+const char* activation(Sketch& s) {
+  return s.between(0, 1) == 0 ? "NONE" : s.between(0, 1) == 0 ? "RELU" : "RELU_N1_TO_1";
+}
 
 std::string check_layer(unsigned trial, const std::string& op) {
   Sketch s(trial);
@@ -40,7 +45,8 @@ std::string check_layer(unsigned trial, const std::string& op) {
   } else {
     x = s.add("PAD", {x, s.list({4, 2}, {0, 0, 1, 0, s.between(0, 2), 2, 0, 0})}, {}, like(s, x));
     options.set("padding", s.between(0, 1) == 0 ? "SAME" : "VALID");
-    for (const char* name : {"stride_h", "stride_w", "dilation_h_factor", "dilation_w_factor"}) options.set(name, s.between(1, 2));
+    for (const char* name : {"stride_h", "stride_w", "dilation_h_factor", "dilation_w_factor"})
+      options.set(name, s.between(1, 2));
   }
   Quantization scales = grid(s, dtype, 1, s.between(0, 2) == 0 ? 1 : outputs, dtype == DType::Int8);
   scales.axis = depthwise ? 3 : 0;
@@ -64,7 +70,8 @@ TEST(Quantized, TheLargestInt16SumsDoNotOverflow) {
   const auto lowest = [&](const Shape& shape) { return Tensor::full(DType::Int16, shape, Scalar::integer(-32768)); };
   const Quantization unit{{0x1p-15F}, {0}};
   const ValueId x = s.quantized(s.input(lowest({2, 3000})), unit);
-  s.add("FULLY_CONNECTED", {x, s.quantized(s.constant(lowest({3, 3000})), unit), kNoValue}, {}, result(s, DType::Int16, 9000));
+  s.add("FULLY_CONNECTED", {x, s.quantized(s.constant(lowest({3, 3000})), unit), kNoValue}, {},
+        result(s, DType::Int16, 9000));
   EXPECT_EQ(s.check(), "integer_gemm");
 }
 
@@ -90,13 +97,21 @@ TEST(Quantized, BoundariesFunctionsAndPoolsGiveTheReferencesBits) {
     for (std::int64_t i = 0; i < std::ssize(odd); ++i) real.set_real(i, odd[i]);
     const ValueId x = s.add("QUANTIZE", {s.input(real)}, {}, stored);
     const ValueId y = s.add("GELU", {x}, {}, result(s, dtype, 1));
-    const Attributes window{{"padding", "SAME"}, {"stride_h", 2}, {"stride_w", 1}, {"filter_height", 3}, {"filter_width", 2}};
+    const Attributes window{
+        {"padding", "SAME"}, {"stride_h", 2}, {"stride_w", 1}, {"filter_height", 3}, {"filter_width", 2}};
     s.output(x);
     s.output(s.add("DEQUANTIZE", {y}));
     s.output(s.add("MAX_POOL_2D", {y}, window, like(s, y)));
     s.output(s.add("MEAN", {y, s.list({1, 2})}, {}, result(s, dtype, 0.4)));
     EXPECT_EQ(s.check(), "quantize look_up look_up integer_pool integer_reduce");
   }
+}
+
+TEST(Quantized, WeightsAloneAreDequantizedOnce) {
+  Sketch s;
+  const ValueId weights = s.quantized(s.constant(s.noise({5, 12}, DType::Int8)), grid(s, DType::Int8, 1, 5));
+  s.add("FULLY_CONNECTED", {s.input({3, 12}), weights, s.weights({5})});
+  EXPECT_EQ(s.check(), "gemm");
 }
 
 TEST(Quantized, AChangeOfScaleIsLeftToTheReference) {

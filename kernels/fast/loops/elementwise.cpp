@@ -36,7 +36,7 @@ void map(Unary function, const float* in, float* out, Index stride, Index rows, 
     case Unary::kLogistic:
       return apply([](Vec x) CIRCLET_LAMBDA { return logistic(x); });
     case Unary::kSilu:
-      return apply([](Vec x) CIRCLET_LAMBDA { return x * logistic(x); });
+      return apply([](Vec x) CIRCLET_LAMBDA { return silu(x); });
     case Unary::kHardSwish:
       return apply([](Vec x) { return x * (clamped(x + 3, Vec{}, splat(6)) * (1.0F / 6)); });
     case Unary::kGelu:
@@ -99,6 +99,8 @@ void combine(Binary operation, const Rows& left, const Rows& right, Clamp clamp,
       return apply([](Vec a, Vec b) { return a != a ? a : smaller(a, b); });
     case Binary::kSquaredDifference:
       return apply([](Vec a, Vec b) { return (a - b) * (a - b); });
+    case Binary::kLeak:
+      return apply([](Vec a, Vec b) { return a < 0 ? a * b : a; });
   }
 }
 

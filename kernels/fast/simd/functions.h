@@ -51,8 +51,16 @@ CIRCLET_INLINE Vec decay(Vec x) {
 }
 
 CIRCLET_INLINE Vec logistic(Vec x) {
-  const Vec small = decay(-magnitude(x));
+  const Vec small = exponential(-magnitude(x));
   return (x < 0 ? small : splat(1)) / (small + 1);
+}
+
+CIRCLET_INLINE Vec silu(Vec x) {
+  const Vec result = x * logistic(x);
+  if (__builtin_expect(!any_less(x, splat(-80)), 1)) return result;
+  // The logistic is subnormal there, so it is scaled down only after the product.
+  constexpr float kExpOfMinus64 = 1.603810891e-28F;
+  return x < -80 ? x * exponential(x + 64) * kExpOfMinus64 : result;
 }
 
 CIRCLET_INLINE Vec hyperbolic_tangent(Vec x) {

@@ -22,7 +22,7 @@ struct ErfForm {
                                      1.379205423e+01F};
     const Vec square = x * x;
     // x - x makes NaN of -infinity, as the definition does.
-    return (x - x) - decay(square * -0.5F) * polynomial(1 / square, kMillsRatio);
+    return (x - x) - exponential(square * -0.5F) * polynomial(1 / square, kMillsRatio);
   }
 };
 
