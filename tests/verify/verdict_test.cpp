@@ -103,6 +103,13 @@ TEST(Verdict, CallsAFlippedStepUnstable) {
   EXPECT_TRUE(warns(report, "unstable"));
 }
 
+TEST(Verdict, PassesFlipsInATensorThatIsStillToBeClamped) {
+  const Model source = load_model("tests/fixtures/programs/quantize_pairs/model.pt2");
+  const Report report = check(source, conversion_of(source));
+  EXPECT_TRUE(report.equivalent()) << report;
+  EXPECT_FALSE(warns(report, "harmless"));
+}
+
 TEST(Verdict, FailsACandidateThatCannotWrapAnIndex) {
   const Report report = check_against("rows", "rows_unwrapped");
   EXPECT_EQ(blamed(report), Names{"index"}) << report;

@@ -108,16 +108,18 @@ bool ConversionCheck::examine_site(Examination& examination, std::size_t site) {
   const Comparison& comparison = (is_inner ? inspected : examination.pass).sites[site];
   const Group group = groups_of(graphs_, pairing_, site).source;
 
-  if (has_step(graphs_.source, group) && is_unstable(graphs_, pairing_, probe, site, comparison, judgement, true)) {
+  const Flips flips = has_step(graphs_.source, group) ? flips_at(graphs_, pairing_, probe, site, comparison, judgement)
+                                                      : Flips{false, comparison.actual};
+  if (flips.explain_all) {
     examination.statuses[pair.key()] = "unstable";
     report_.warn({"unstable",
                   fmt::format("rounding flips a step on the probe '{}', so either result is right", probe.name),
                   blame(graphs_.source, group, pair.source)});
     return true;
   }
-  const Reach reach =
-      is_inner ? trace_reach(graphs_, pairing_, probe, site, examination.pass, inspected, judgement.score.times_noise)
-               : Reach::Outputs;
+  const Reach reach = is_inner ? trace_reach(graphs_, pairing_, probe, site, examination.pass, inspected, flips.undone,
+                                             judgement.score.times_noise)
+                               : Reach::Outputs;
   if (reach == Reach::FalsePair) {
     pairing_.reject(pair);
     // A pair that was exact on another probe has kept its values from their true partners.

@@ -32,7 +32,7 @@ OutputVerdict Float32Judge::judge(std::size_t output, const Tensor& actual, doub
   }
   ByClass allowed = larger(scale.least_noise, noise_[output]);
   for (double& allowance : allowed) allowance *= kFloat32Allowance;
-  if (explained_by_flips(expected, actual, jumps_[output], allowed, probe_.nans)) {
+  if (find_flips(expected, actual, jumps_[output], allowed, probe_.nans).explain_all) {
     verdict.kind = OutputVerdict::Kind::Flipped;
     return verdict;
   }

@@ -111,14 +111,14 @@ std::vector<Judgement> judge(const Graphs& graphs, const Pairing& pairing, const
   return judgements;
 }
 
-bool is_unstable(const Graphs& graphs, const Pairing& pairing, const Probe& probe, std::size_t site,
-                 const Comparison& comparison, const Judgement& judgement, bool restarts) {
-  if (!comparison.incompatible.empty()) return false;
-  const SiteQuery asked = ask_about(graphs, pairing, {site}, restarts, true);
+Flips flips_at(const Graphs& graphs, const Pairing& pairing, const Probe& probe, std::size_t site,
+               const Comparison& comparison, const Judgement& judgement) {
+  if (!comparison.incompatible.empty()) return {false, comparison.actual};
+  const SiteQuery asked = ask_about(graphs, pairing, {site}, true, true);
   const Tensor jumps = measure_jumps(graphs.source, probe.inputs, asked.query, kConversionAllowance)[asked.answers[0]];
   ByClass allowed = larger(comparison.scale.least_noise, judgement.noise);
   for (double& allowance : allowed) allowance = allowance * kConversionAllowance + comparison.slack;
-  return explained_by_flips(comparison.expected, comparison.actual, jumps, allowed, probe.nans);
+  return find_flips(comparison.expected, comparison.actual, jumps, allowed, probe.nans);
 }
 
 }  // namespace circlet::verify

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "verify/compare/noise.h"
 #include "verify/match/lockstep.h"
 
 namespace circlet::verify {
@@ -18,8 +19,8 @@ struct Judgement {
 std::vector<Judgement> judge(const Graphs& graphs, const Pairing& pairing, const Probe& probe, const Pass& pass,
                              bool restarts, const std::set<std::pair<ValueId, ValueId>>& settled = {});
 
-// Whether steps that flip within the noise account for all that is wrong at a site whose tensors were kept.
-bool is_unstable(const Graphs& graphs, const Pairing& pairing, const Probe& probe, std::size_t site,
-                 const Comparison& comparison, const Judgement& judgement, bool restarts);
+// What steps that flip within the noise account for, at a site whose tensors were kept.
+Flips flips_at(const Graphs& graphs, const Pairing& pairing, const Probe& probe, std::size_t site,
+               const Comparison& comparison, const Judgement& judgement);
 
 }  // namespace circlet::verify

@@ -1,6 +1,6 @@
 #include "verify/check/reach.h"
 
-#include "verify/compare/jitter.h"
+#include "verify/compare/noise.h"
 
 namespace circlet::verify {
 namespace {
@@ -25,9 +25,9 @@ bool restart_does_harm(const Pass& restarted, const Pass& inspected, std::size_t
 // The rest of the candidate, run from the pair's value as it is, as it should be, and as it should be but rounded.
 class Continuations {
  public:
-  Continuations(const Graphs& graphs, const Pair& pair, const Probe& probe, const Comparison& comparison,
-                double times_noise)
-      : side_(graphs.candidate), nans_(probe.nans) {
+  Continuations(const Graphs& graphs, const Pair& pair, const Probe& probe, const Tensor& expected,
+                const Tensor& actual, double times_noise)
+      : side_(graphs.candidate), nans_(probe.nans), expected_(expected), layout_(pair.layout) {
     // Only a difference far above rounding can be told apart from what rounding alone does downstream.
     constexpr double kFarAboveNoise = 1000;
     Execution start = side_.start(graphs.boundary.candidate_inputs(probe.inputs, side_.graph()));
@@ -38,13 +38,13 @@ class Continuations {
       const Tensor laid_out = pair.layout.to_candidate(value, start.value(pair.candidate).shape());
       runs_.back().replace(pair.candidate, side_.stored(pair.candidate, laid_out));
     };
-    fork(comparison.actual);
-    fork(comparison.expected);
-    if (is_floating(comparison.expected.dtype()) && times_noise > kFarAboveNoise) {
-      fork(Jitter(Imitation::Conversion, 0).moved(comparison.expected));
+    fork(actual);
+    fork(expected);
+    if (is_floating(expected.dtype()) && times_noise > kFarAboveNoise) {
+      fork(Jitter(Imitation::Conversion, 0).moved(expected));
     }
     // An argmax hides a difference on most inputs, though not on all. Few elements may be a pair by chance.
-    watches_steps_ = is_floating(comparison.expected.dtype()) && comparison.expected.size() >= 8;
+    watches_steps_ = is_floating(expected.dtype()) && expected.size() >= 8;
   }
 
   // Runs to the end, and returns whether the difference came to an output or to the operand of a decision.
@@ -54,6 +54,7 @@ class Continuations {
       const std::size_t position = runs_[0].next_step().nodes.front();
       for (Execution& run : runs_) run.advance();
       const Node& node = side_.node(position);
+      for (const ValueId id : node.outputs) met_expected_ = met_expected_ || holds_expected(id);
       if (!watches_steps_ || side_.numerics(position) != Numerics::Steps || node.outputs.empty()) continue;
       if (is_floating(real_dtype(side_.graph().value(node.outputs[0])))) continue;
       for (const ValueId id : node.inputs) effect = effect || (id != kNoValue && differs(id));
@@ -61,6 +62,9 @@ class Continuations {
     for (const ValueId id : side_.graph().outputs) effect = effect || differs(id);
     return effect;
   }
+
+  // Whether the candidate went on to compute the source's tensor after all, as when a clamp was still to come.
+  bool met_expected() const { return met_expected_; }
 
   // Whether the candidate's own value leads to outputs that are clearly nearer the source's.
   bool own_value_is_better(const Boundary& boundary, const std::vector<Tensor>& source_outputs) const {
@@ -79,6 +83,13 @@ class Continuations {
   }
 
  private:
+  bool holds_expected(ValueId id) const {
+    if (runs_[0].value(id).size() != expected_.size()) return false;
+    const Scale scale = scale_of(expected_);
+    const Tensor value = layout_.to_source(side_.read(runs_[0], id), expected_.shape());
+    return score(deviation(expected_, value, scale, nans_), scale).times_noise <= kConversionAllowance;
+  }
+
   bool differs(ValueId id) const {
     // Some real faults move the outputs by less than their noise, and a bias before a norm by a ten-millionth of it.
     constexpr double kNegligible = 1e-3;
@@ -95,6 +106,9 @@ class Continuations {
 
   const Side& side_;
   Nans nans_;
+  Tensor expected_;
+  Layout layout_;
+  bool met_expected_ = false;
   std::vector<Execution> runs_;
   bool watches_steps_ = false;
 };
@@ -102,11 +116,12 @@ class Continuations {
 }  // namespace
 
 Reach trace_reach(const Graphs& graphs, const Pairing& pairing, const Probe& probe, std::size_t site,
-                  const Pass& restarted, const Pass& inspected, double times_noise) {
+                  const Pass& restarted, const Pass& inspected, const Tensor& actual, double times_noise) {
   if (restart_does_harm(restarted, inspected, site)) return Reach::FalsePair;
   try {
-    Continuations continuations(graphs, pairing.pairs[site], probe, inspected.sites[site], times_noise);
-    if (!continuations.has_effect()) return Reach::Nowhere;
+    Continuations continuations(graphs, pairing.pairs[site], probe, inspected.sites[site].expected, actual,
+                                times_noise);
+    if (!continuations.has_effect()) return continuations.met_expected() ? Reach::FalsePair : Reach::Nowhere;
     return continuations.own_value_is_better(graphs.boundary, restarted.source_outputs) ? Reach::FalsePair
                                                                                         : Reach::Outputs;
   } catch (const Error& error) {

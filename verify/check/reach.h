@@ -11,8 +11,8 @@ enum class Reach {
 };
 
 // What becomes of a difference at an inner pair. `restarted` is the ordinary pass, and `inspected` the one that leaves
-// this pair alone.
+// this pair alone. `actual` is the candidate's tensor, less what flipped steps explain.
 Reach trace_reach(const Graphs& graphs, const Pairing& pairing, const Probe& probe, std::size_t site,
-                  const Pass& restarted, const Pass& inspected, double times_noise);
+                  const Pass& restarted, const Pass& inspected, const Tensor& actual, double times_noise);
 
 }  // namespace circlet::verify

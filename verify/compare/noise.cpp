@@ -187,11 +187,11 @@ std::vector<Tensor> measure_jumps(const Side& side, const std::vector<Tensor>& i
   return jumps;
 }
 
-bool explained_by_flips(const Tensor& expected, const Tensor& actual, const Tensor& jumps, const ByClass& allowed,
-                        Nans nans) {
+Flips find_flips(const Tensor& expected, const Tensor& actual, const Tensor& jumps, const ByClass& allowed, Nans nans) {
   // Without a flip, the enlarged noise moves an element about as far as is allowed. A jump stands well clear of that.
   constexpr double kLeastJump = 4;
-  if (!jumps.defined() || jumps.shape() != expected.shape()) return false;
+  if (!jumps.defined() || jumps.shape() != expected.shape()) return {false, actual};
+  Flips flips{true, actual.widened().clone()};
   const Scale scale = scale_of(expected);
   for (std::int64_t i = 0; i < expected.size(); ++i) {
     const double wanted = expected.real(i);
@@ -201,9 +201,13 @@ bool explained_by_flips(const Tensor& expected, const Tensor& actual, const Tens
     if (difference <= allowance) continue;
     // A flipped argmax may land on any of its near ties, so an integer need not move the same distance.
     const double reach = is_floating(expected.dtype()) ? 2 * jumps.real(i) : kInfinity;
-    if (jumps.real(i) <= kLeastJump * allowance || difference > reach) return false;
+    if (jumps.real(i) <= kLeastJump * allowance || difference > reach) {
+      flips.explain_all = false;
+    } else {
+      flips.undone.set(i, expected.at(i));
+    }
   }
-  return true;
+  return flips;
 }
 
 }  // namespace circlet::verify

@@ -29,8 +29,12 @@ std::vector<ByClass> measure_noise(const Side& side, const std::vector<Tensor>& 
 std::vector<Tensor> measure_jumps(const Side& side, const std::vector<Tensor>& inputs, const NoiseQuery& query,
                                   double allowance);
 
-// Whether every element that is off by more than `allowed` is one that a flipped step moves about that far.
-bool explained_by_flips(const Tensor& expected, const Tensor& actual, const Tensor& jumps, const ByClass& allowed,
-                        Nans nans);
+struct Flips {
+  bool explain_all = false;  // of the elements that are off by more than is allowed
+  Tensor undone;             // the actual tensor, with the expected value wherever a flip explains the difference
+};
+
+// A flip explains an element that it moves about as far as the element is off.
+Flips find_flips(const Tensor& expected, const Tensor& actual, const Tensor& jumps, const ByClass& allowed, Nans nans);
 
 }  // namespace circlet::verify
