@@ -30,6 +30,7 @@ TEST(Grids, TinyWeightsLeaveRoomForTheirBias) {
 }
 
 TEST_F(Quantized, EachTypeVerifiesAndGainsAboutSixDecibelsABit) {
+  with_probes_ = true;
   for (const auto& [dtype, least] : {std::pair{"uint8", 28}, {"int8", 28}, {"int16", 70}}) {
     Model model = quantized({.dtype = dtype});
     const verify::Report report = verified(model);

@@ -32,8 +32,9 @@ class Quantized : public testing::Test {
     return load_model(sink.take(), "quantized");
   }
 
-  verify::Report verified(const Model& candidate, const VerifySettings& settings = {},
+  verify::Report verified(const Model& candidate, VerifySettings settings = {},
                           const std::string& source = kClassifier) {
+    if (settings.inputs.empty() && !with_probes_) settings.inputs = {kImages + "/0.npz"};
     OutputFile file(scratch_ + "/candidate.circle");
     write_circle(candidate, file);
     file.commit();
@@ -53,6 +54,7 @@ class Quantized : public testing::Test {
   static Value& result(Model& model, const Node& node) { return model.entry().value(node.outputs.at(0)); }
 
   std::string scratch_;
+  bool with_probes_ = false;  // otherwise one sample, which is quicker
 };
 
 }  // namespace circlet

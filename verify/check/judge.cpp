@@ -34,13 +34,15 @@ SiteQuery ask_about(const Graphs& graphs, const Pairing& pairing, const std::vec
 
 // A quantized weight is off by up to half a step, which only the candidate knows.
 std::vector<ByClass> weight_noise(const Graphs& graphs, const Pairing& pairing, const Probe& probe,
-                                  const std::vector<std::size_t>& sites, bool restarts, std::uint64_t seed) {
+                                  const std::vector<std::size_t>& sites, bool restarts, std::uint64_t seed,
+                                  std::size_t reruns = NoiseQuery().reruns) {
   // The reruns imitate this noise exactly, so it needs less margin than a converter's unknown arithmetic.
   constexpr double kShareOfAllowance = 3 / kConversionAllowance;
   std::vector<ByClass> noise(sites.size());
   if (graphs.candidate.original() == nullptr) return noise;
   SiteQuery asked = ask_about(graphs, pairing, sites, restarts, false);
   asked.query.seed = seed;
+  asked.query.reruns = reruns;
   try {
     const std::vector<Tensor> inputs = graphs.boundary.candidate_inputs(probe.inputs, graphs.candidate.graph());
     const std::vector<ByClass> measured = measure_noise(graphs.candidate, inputs, asked.query);
@@ -89,6 +91,15 @@ std::vector<Judgement> judge(const Graphs& graphs, const Pairing& pairing, const
     judgements[i].score = made.incompatible.empty() ? score_site(made, {}) : Score{kInfinity};
     const bool has_noise = made.incompatible.empty() && is_floating(made.type.dtype) && made.deviation.broken_at < 0;
     if (judgements[i].exceeds() && has_noise && !settled.contains(sites[i].key())) open.push_back(i);
+  }
+  // With quantized weights nearly every site is open. More reruns only raise the noise, so one settles most of them.
+  if (graphs.candidate.original() != nullptr && !open.empty()) {
+    const std::vector<ByClass> weights = weight_noise(graphs, pairing, probe, open, restarts, kMostRounds, 1);
+    for (std::size_t i = 0; i < open.size(); ++i) {
+      const Comparison& made = pass.sites[open[i]];
+      judgements[open[i]] = {score(made.deviation, made.scale, weights[i], made.slack), weights[i], true};
+    }
+    std::erase_if(open, [&](std::size_t site) { return !judgements[site].exceeds(); });
   }
   for (std::uint64_t round = 0; round < kMostRounds && !open.empty(); ++round) {
     SiteQuery asked = ask_about(graphs, pairing, open, restarts, true);
