@@ -24,18 +24,12 @@ FIXTURES = ROOT / "tests" / "fixtures"
 
 
 def members(archive: Path | bytes, ending: str) -> Iterator[bytes]:
-    with zipfile.ZipFile(
-        io.BytesIO(archive) if isinstance(archive, bytes) else archive
-    ) as opened:
-        yield from (
-            opened.read(name) for name in opened.namelist() if name.endswith(ending)
-        )
+    with zipfile.ZipFile(io.BytesIO(archive) if isinstance(archive, bytes) else archive) as opened:
+        yield from (opened.read(name) for name in opened.namelist() if name.endswith(ending))
 
 
 def programs() -> list[Path]:
-    return sorted(
-        path for path in FIXTURES.rglob("*.pt2") if "findings" not in path.parts
-    )
+    return sorted(path for path in FIXTURES.rglob("*.pt2") if "findings" not in path.parts)
 
 
 def npy_seeds() -> Iterator[bytes]:
@@ -67,11 +61,7 @@ def size_expression_seeds() -> Iterator[bytes]:
 
 
 def circle_seeds() -> Iterator[bytes]:
-    yield from (
-        path.read_bytes()
-        for path in FIXTURES.rglob("*")
-        if path.suffix in (".circle", ".tflite")
-    )
+    yield from (path.read_bytes() for path in FIXTURES.rglob("*") if path.suffix in (".circle", ".tflite"))
     with zipfile.ZipFile(FIXTURES / "circle" / "operators.zip") as archive:
         cases = io.BytesIO(archive.read("cases.bin"))
         for line in archive.read("index.txt").splitlines():
@@ -147,16 +137,11 @@ def fuzz(target: str, seconds: int) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=", ".join(TARGETS))
     parser.add_argument("--seconds", type=int, default=600, help="for each target")
     arguments = parser.parse_args()
-    return int(
-        sum(fuzz(target, arguments.seconds) for target in arguments.targets or TARGETS)
-        > 0
-    )
+    return int(sum(fuzz(target, arguments.seconds) for target in arguments.targets or TARGETS) > 0)
 
 
 if __name__ == "__main__":

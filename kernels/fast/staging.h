@@ -11,7 +11,7 @@ inline std::uint8_t flip_of(Stored stored) { return stored.type == IntegerType::
 
 // As unsigned bytes.
 inline void stage(const Loops&, const char* __restrict in, Stored stored, std::uint8_t* __restrict out, Index count) {
-  using Bytes = std::uint8_t __attribute__((vector_size(16), aligned(1), may_alias));
+  using Bytes [[gnu::aligned(1), gnu::may_alias]] = std::uint8_t __attribute__((vector_size(16)));
   const std::uint8_t flip = flip_of(stored);
   Index i = 0;
   for (; i + 16 <= count; i += 16) *reinterpret_cast<Bytes*>(out + i) = *reinterpret_cast<const Bytes*>(in + i) ^ flip;
@@ -25,8 +25,8 @@ inline void stage(const Loops& table, const char* in, Stored stored, std::int16_
 
 // Writes the image out with its padding, and with `pixel_size` elements to a pixel.
 template <typename T>
-void stage_image(const Loops& table, const Patches& patches, Index channels, Index pixel_size, const void* in, Stored stored,
-                 T zero, T* staged, Parallel& parallel) {
+void stage_image(const Loops& table, const Patches& patches, Index channels, Index pixel_size, const void* in,
+                 Stored stored, T zero, T* staged, Parallel& parallel) {
   const Index pixel_bytes = channels * width_of(stored.type);
   for_each_run(parallel, patches.line_count(), patches.line_size(), [&](Index first, Index end) {
     for (Index i = first; i < end; ++i) {
@@ -41,7 +41,8 @@ void stage_image(const Loops& table, const Patches& patches, Index channels, Ind
         continue;
       }
       std::fill_n(to, line_size, zero);
-      for (Index x = 0; x < line.inside; ++x) stage(table, from + x * pixel_bytes, stored, to + (line.before + x) * pixel_size, channels);
+      for (Index x = 0; x < line.inside; ++x)
+        stage(table, from + x * pixel_bytes, stored, to + (line.before + x) * pixel_size, channels);
     }
   });
 }

@@ -21,7 +21,8 @@ CIRCLET_INLINE void move(const char* in, char* out) {
 template <Index kPiece = 1, typename Use>
 CIRCLET_INLINE void with_copier(Index bytes, Use use) {
   if (kPiece == 1 && bytes >= kLongRow) {
-    use([bytes](const char* in, char* out) CIRCLET_LAMBDA { __builtin_memcpy(out, in, static_cast<std::size_t>(bytes)); });
+    use([bytes](const char* in, char* out)
+            CIRCLET_LAMBDA { __builtin_memcpy(out, in, static_cast<std::size_t>(bytes)); });
   } else if (bytes == kPiece) {
     use([](const char* in, char* out) CIRCLET_LAMBDA { move<kPiece>(in, out); });
   } else if (bytes <= 2 * kPiece) {
@@ -91,7 +92,8 @@ Index interleave(const float* in, Index in_stride, float* out, Index columns) {
 // Row r of `in` becomes column r of `out`.
 void transpose_words(const float* in, Index in_stride, float* out, Index out_stride, Index rows, Index columns) {
   if (out_stride == rows && (rows == 2 || rows == 3)) {
-    const Index done = rows == 2 ? interleave<2>(in, in_stride, out, columns) : interleave<3>(in, in_stride, out, columns);
+    const Index done =
+        rows == 2 ? interleave<2>(in, in_stride, out, columns) : interleave<3>(in, in_stride, out, columns);
     in += done;
     out += done * rows;
     columns -= done;
@@ -171,7 +173,7 @@ void gather_rows(const char* in, const std::uint32_t* indices, Index count, Inde
 
 void gather_words(const float* in, Index size, const std::uint32_t* indices, Index count, float* out, Index out_stride,
                   Index rows) {
-  using Quad = float __attribute__((vector_size(16), aligned(1), may_alias));
+  using Quad [[gnu::aligned(1), gnu::may_alias]] = float __attribute__((vector_size(16)));
   // Where most lines of a row are read, the next row is fetched meanwhile, four words for each line.
   const Index fetch_step = count * 16 >= size ? (size + count - 1) / count : 0;
   for (Index row = 0; row < rows; ++row, in += size, out += out_stride) {

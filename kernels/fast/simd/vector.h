@@ -10,7 +10,11 @@
 
 #define CIRCLET_INLINE inline __attribute__((always_inline))
 #define CIRCLET_LAMBDA __attribute__((always_inline))
+#ifdef CIRCLET_SANITIZED  // with a check at every access, unrolled loops take minutes to compile
+#define CIRCLET_UNROLL
+#else
 #define CIRCLET_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 #if defined(CIRCLET_LOOPS_AVX512)
 #define CIRCLET_ISA avx512
@@ -34,7 +38,8 @@ struct Whole {};
 
 // For sums and shifts that may wrap.
 using Words = std::uint32_t __attribute__((vector_size(sizeof(Vec))));
-using UnalignedVec = float __attribute__((vector_size(sizeof(Vec)), aligned(1), may_alias));
+// The attributes must follow the name: after the type, clang ignores them.
+using UnalignedVec [[gnu::aligned(1), gnu::may_alias]] = float __attribute__((vector_size(sizeof(Vec))));
 
 CIRCLET_INLINE Vec load(const float* from, Whole = {}) { return *reinterpret_cast<const UnalignedVec*>(from); }
 CIRCLET_INLINE void store(float* to, Vec value, Whole = {}) { *reinterpret_cast<UnalignedVec*>(to) = value; }

@@ -1,0 +1,1 @@
+circlet_tests(findings DEPENDS fuzz_targets)

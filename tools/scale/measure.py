@@ -1,0 +1,87 @@
+"""Measures how the time and memory of the `circlet` command grow. The status is 1 if a bound is passed.
+
+measure.py chains        convert and verify on 1,000 and 10,000 nodes: at most 15 times as long
+measure.py memory MODEL  the peak of verify: at most 4 times the file
+measure.py large         convert, run and verify a generated model of over 2 GB; needs 8 GB in $TMPDIR
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from synthetic import CHAIN_KINDS, write_chain, write_heavy
+
+PROGRAM = os.environ.get("CIRCLET", "build/release/bin/circlet")
+
+
+@dataclass
+class Cost:
+    seconds: float
+    processor_seconds: float
+    peak_bytes: int  # resident, so the pages of mapped files count
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.processor_seconds:.1f} s of processor time, {self.peak_bytes / 1e6:.0f} MB"
+
+
+def circlet(*arguments: str | Path) -> Cost:
+    start = time.monotonic()
+    process = subprocess.Popen([PROGRAM, *arguments], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"{process.args!r} ended with {os.waitstatus_to_exitcode(status)}")
+    return Cost(time.monotonic() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+
+
+def chains(folder: Path) -> bool:
+    """Compares processor time on one thread, which other work on the machine disturbs least."""
+    worst = 0.0
+    for kind in CHAIN_KINDS:
+        models = [folder / "short.pt2", folder / "long.pt2"]
+        write_chain(models[0], kind, 1000)
+        write_chain(models[1], kind, 10_000)
+        for command in (["convert", "-o", str(folder / "out.circle")], ["verify", "--threads", "1"]):
+            short, long = (circlet(*command, model).processor_seconds for model in models)
+            print(f"{kind:12} {command[0]:8} {short:6.2f} s {long:6.2f} s {long / short:5.1f} times", flush=True)
+            worst = max(worst, long / short)
+    return worst <= 15
+
+
+def memory(model: Path) -> bool:
+    cost = circlet("verify", model)
+    print(f"verify: {cost}, {cost.peak_bytes / model.stat().st_size:.2f} times the file")
+    return cost.peak_bytes <= 4 * model.stat().st_size
+
+
+def large(folder: Path) -> bool:
+    source, candidate, inputs = folder / "large.pt2", folder / "large.circle", folder / "inputs.npz"
+    write_heavy(source, width=4096, layers=34)
+    np.savez(inputs, x=np.random.default_rng(1).standard_normal((1, 4096), np.float32))
+    print(f"source: {source.stat().st_size / 1e6:.0f} MB")
+    print("convert:", circlet("convert", source, "-o", candidate), flush=True)
+    print("run:", circlet("run", candidate, "--inputs", inputs, "-o", folder / "outputs.npz"), flush=True)
+    print("verify:", circlet("verify", source, candidate, "--inputs", inputs, "--outputs", folder / "outputs.npz"))
+    return candidate.stat().st_size > 2**31
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    commands = parser.add_subparsers(dest="what", required=True)
+    commands.add_parser("chains")
+    commands.add_parser("memory").add_argument("model", type=Path)
+    commands.add_parser("large")
+    arguments = parser.parse_args()
+    if arguments.what == "memory":
+        return int(not memory(arguments.model))
+    with tempfile.TemporaryDirectory() as folder:
+        return int(not (chains if arguments.what == "chains" else large)(Path(folder)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
