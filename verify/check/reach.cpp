@@ -1,5 +1,7 @@
 #include "verify/check/reach.h"
 
+#include <algorithm>
+
 #include "verify/compare/noise.h"
 
 namespace circlet::verify {
@@ -20,6 +22,27 @@ bool restart_does_harm(const Pass& restarted, const Pass& inspected, std::size_t
     without += second.deviation.squares;
   }
   return without < with;
+}
+
+// A comparison, an argmax and the like.
+bool decides(const Side& side, std::size_t position) {
+  const std::vector<ValueId>& results = side.node(position).outputs;
+  const auto is_discrete = [&](ValueId id) { return !is_floating(real_dtype(side.graph().value(id))); };
+  return side.numerics(position) == Numerics::Steps && std::any_of(results.begin(), results.end(), is_discrete);
+}
+
+bool feeds_decision(const Side& side, ValueId start) {
+  std::set<std::size_t> seen;
+  for (std::vector<ValueId> open = {start}; !open.empty();) {
+    const ValueId id = open.back();
+    open.pop_back();
+    for (const std::size_t reader : side.flow().readers(id)) {
+      if (decides(side, reader)) return true;
+      const std::vector<ValueId>& results = side.node(reader).outputs;
+      if (seen.insert(reader).second) open.insert(open.end(), results.begin(), results.end());
+    }
+  }
+  return false;
 }
 
 // The rest of the candidate, run from the pair's value as it is, as it should be, and as it should be but rounded.
@@ -44,7 +67,8 @@ class Continuations {
       fork(Jitter(Imitation::Conversion, 0).moved(expected));
     }
     // An argmax hides a difference on most inputs, though not on all. Few elements may be a pair by chance.
-    watches_steps_ = is_floating(expected.dtype()) && expected.size() >= 8;
+    watches_steps_ =
+        is_floating(expected.dtype()) && expected.size() >= 8 && feeds_decision(graphs.source, pair.source);
   }
 
   // Runs to the end, and returns whether the difference came to an output or to the operand of a decision.
@@ -55,8 +79,7 @@ class Continuations {
       for (Execution& run : runs_) run.advance();
       const Node& node = side_.node(position);
       for (const ValueId id : node.outputs) met_expected_ = met_expected_ || holds_expected(id);
-      if (!watches_steps_ || side_.numerics(position) != Numerics::Steps || node.outputs.empty()) continue;
-      if (is_floating(real_dtype(side_.graph().value(node.outputs[0])))) continue;
+      if (!watches_steps_ || !decides(side_, position)) continue;
       for (const ValueId id : node.inputs) effect = effect || (id != kNoValue && differs(id));
     }
     for (const ValueId id : side_.graph().outputs) effect = effect || differs(id);
@@ -121,7 +144,9 @@ Reach trace_reach(const Graphs& graphs, const Pairing& pairing, const Probe& pro
   try {
     Continuations continuations(graphs, pairing.pairs[site], probe, inspected.sites[site].expected, actual,
                                 times_noise);
-    if (!continuations.has_effect()) return continuations.met_expected() ? Reach::FalsePair : Reach::Nowhere;
+    const bool has_effect = continuations.has_effect();
+    if (continuations.met_expected()) return Reach::FalsePair;
+    if (!has_effect) return Reach::Nowhere;
     return continuations.own_value_is_better(graphs.boundary, restarted.source_outputs) ? Reach::FalsePair
                                                                                         : Reach::Outputs;
   } catch (const Error& error) {

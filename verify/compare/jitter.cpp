@@ -26,6 +26,13 @@ constexpr double kGeluSaturates = 16;
 
 bool is_gelu(const Node& node) { return node.op == "GELU" || node.op.starts_with("aten.gelu"); }
 
+// A p-norm's exponent 1/p is rounded, which moves the result by as many roundings as its logarithm.
+bool takes_odd_root(const Node& node) {
+  const Attribute order = node.attributes.get_or("ord", node.attributes.get_or("p", {}));
+  if (!order.is<double>() && !order.is<std::int64_t>()) return false;
+  return std::isfinite(order.real()) && order.real() != 0 && std::abs(order.real()) != 1 && std::abs(order.real()) != 2;
+}
+
 bool rounds(Numerics numerics) {
   return numerics == Numerics::Rounds || numerics == Numerics::Sums || numerics == Numerics::RoundsThenSteps;
 }
@@ -77,6 +84,12 @@ std::optional<std::vector<Tensor>> Jitter::before_node(const Graph& graph, const
     return kernel.numerics == Numerics::Sums && inputs[slot].size() > kLargeWeight &&
            graph.value(node.inputs[slot]).is_constant();
   };
+  // A function of one integer tensor takes it as reals, and is as sensitive as for any other reals.
+  if (kernel.numerics == Numerics::Rounds && inputs.size() == 1 && inputs[0].defined() &&
+      is_integer(inputs[0].dtype()) && node.op.starts_with("aten.") && node.outputs.size() == 1 &&
+      graph.value(node.outputs[0]).type.dtype == DType::Float32) {
+    inputs[0] = inputs[0].cast(DType::Float32);
+  }
   std::vector<std::size_t> movable;
   bool spares_weight = false;
   for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
@@ -97,7 +110,11 @@ void Jitter::after_node(const Call& call, const Kernel& kernel, std::vector<Tens
   for (Tensor& result : results) {
     if (!result.defined() || !is_floating(result.dtype())) continue;
     // Half precision is summed in float32 and rounded once.
-    Tensor changed = moved(result, byte_width(result.dtype()) > 2 ? growth : 1);
+    double roundings = byte_width(result.dtype()) > 2 ? growth : 1;
+    if (const double largest = takes_odd_root(call.node()) ? scale_of(result).largest[0] : 0; largest > 0) {
+      roundings = std::max(roundings, std::abs(std::log(largest)));
+    }
+    Tensor changed = moved(result, roundings);
     if (imitation_ == Imitation::Float32 && is_gelu(call.node()) && call.input(0).shape() == result.shape()) {
       // Its usual formula adds erf to 1, so the error follows the operand, however small the result is.
       const std::vector<double> operand = call.input(0).to_reals();

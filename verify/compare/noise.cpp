@@ -40,6 +40,14 @@ class Rerun final : public Jitter {
     if (alive_ && execution_.value(id).shape() == plain_.value(id).shape()) execution_.replace(id, plain_.value(id));
   }
 
+  // A candidate may compute half precision in float32, and so round the value only after its restart.
+  void restart(ValueId id) {
+    follow_plain(id);
+    if (!alive_) return;
+    const Tensor& held = execution_.value(id);
+    if (is_floating(held.dtype()) && byte_width(held.dtype()) == 2) execution_.replace(id, moved(held));
+  }
+
   // A cast that changes nothing is listed among the steps, but must let the noise through.
   bool passed_through(const Node& node, ValueId result) const {
     const Tensor& made = execution_.value(result);
@@ -142,7 +150,7 @@ void run_together(const Side& side, const std::vector<Tensor>& inputs, const Noi
       }
       for (auto [entry, last] = wanted.equal_range(id); entry != last; ++entry) show(entry->second, id);
       for (Rerun& rerun : reruns) {
-        if (restarted[index(id)]) rerun.follow_plain(id);
+        if (restarted[index(id)]) rerun.restart(id);
       }
     }
   }

@@ -86,6 +86,25 @@ std::optional<IndexRange> range_of(const Tensor& sample) {
   return IndexRange{*lowest, *highest};
 }
 
+// A binary search has no defined result in a sequence that is not sorted.
+bool must_be_sorted(const Side& source, ValueId input) {
+  const std::vector<std::size_t>& readers = source.flow().readers(input);
+  return std::any_of(readers.begin(), readers.end(), [&](std::size_t position) {
+    const Node& node = source.node(position);
+    const Attribute sequence = node.attributes.get_or("sorted_sequence", node.attributes.get_or("boundaries", {}));
+    return sequence.is<Operand>() && node.inputs[sequence.operand().slot] == input;
+  });
+}
+
+Tensor sorted_rows(const Tensor& tensor) {
+  std::vector<double> values = tensor.to_reals();
+  const std::int64_t row = tensor.rank() == 0 ? 1 : tensor.shape().back();
+  for (auto first = values.begin(); first != values.end(); first += row) {
+    std::sort(first, first + row, [](double a, double b) { return std::isnan(b) ? !std::isnan(a) : a < b; });
+  }
+  return Tensor::of_reals(tensor.dtype(), tensor.shape(), values);
+}
+
 // Moves each repeat on to the next free place, within each run of as many elements as there are places.
 void make_distinct(std::vector<std::int64_t>& values, std::int64_t row, const IndexRange& range) {
   const std::int64_t places = range.highest + 1;
@@ -140,6 +159,7 @@ std::vector<Tensor> Generator::make(const Recipe& recipe, std::size_t ordinal, s
     } else {
       inputs.push_back(make_integers(recipe, input, sizes, attempt, random));
     }
+    if (must_be_sorted(source_, id)) inputs.back() = sorted_rows(inputs.back());
   }
   return inputs;
 }
