@@ -18,16 +18,19 @@ SiteQuery ask_about(const Graphs& graphs, const Pairing& pairing, const std::vec
   const auto own = [&](const Pair& pair) { return of_source ? pair.source : pair.candidate; };
   SiteQuery asked;
   for (const Pair& pair : restarts ? pairing.pairs : std::vector<Pair>()) asked.query.restarts.push_back(own(pair));
-  for (const std::size_t site : sites) {
-    if (site < pairing.pairs.size()) {
-      asked.answers.push_back(asked.query.wanted.size());
-      asked.query.wanted.push_back(own(pairing.pairs[site]));
+  // An output is asked for as it is made, before any restart, unless it changes afterwards.
+  const Dataflow& flow = (of_source ? graphs.source : graphs.candidate).flow();
+  const std::vector<Pair> all = graphs.sites(pairing);
+  for (const std::size_t site : sites) asked.query.wanted.push_back(own(all[site]));
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    const ValueId id = asked.query.wanted[i];
+    if (sites[i] < pairing.pairs.size() || (flow.producer(id) && !flow.last_writer(id))) {
+      asked.answers.push_back(i);
       continue;
     }
-    // Outputs come after every pair, so `wanted` is complete by now.
-    const OutputLink& link = graphs.boundary.outputs()[site - pairing.pairs.size()];
+    const OutputLink& link = graphs.boundary.outputs()[sites[i] - pairing.pairs.size()];
     asked.query.wants_outputs = true;
-    asked.answers.push_back(asked.query.wanted.size() + (of_source ? link.source : link.candidate));
+    asked.answers.push_back(sites.size() + (of_source ? link.source : link.candidate));
   }
   return asked;
 }
