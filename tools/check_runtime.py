@@ -33,9 +33,7 @@ MODULES = {
 
 def on_litert(litert: Any, path: Path, inputs: Arrays) -> Arrays:
     """A Circle file without Circle's own operators is a TFLite file but for its version and identifier."""
-    model = circle.Model.ModelT.InitFromObj(
-        circle.Model.Model.GetRootAs(path.read_bytes(), 0)
-    )
+    model = circle.Model.ModelT.InitFromObj(circle.Model.Model.GetRootAs(path.read_bytes(), 0))
     model.version = 3
     builder = flatbuffers.Builder(path.stat().st_size + 4096)
     builder.Finish(model.Pack(builder), b"TFL3")
@@ -50,10 +48,7 @@ def on_litert(litert: Any, path: Path, inputs: Arrays) -> Arrays:
     for slot, array in zip(slots, inputs, strict=True):
         interpreter.set_tensor(slot, array)
     interpreter.invoke()
-    return [
-        np.asarray(interpreter.get_tensor(detail["index"]))
-        for detail in interpreter.get_output_details()
-    ]
+    return [np.asarray(interpreter.get_tensor(detail["index"])) for detail in interpreter.get_output_details()]
 
 
 def on_onert(onert: Any, path: Path, inputs: Arrays) -> Arrays:
@@ -68,10 +63,7 @@ def on_onert(onert: Any, path: Path, inputs: Arrays) -> Arrays:
     for position, array in enumerate(inputs):
         session.set_input(position, array)
     session.run()
-    return [
-        np.array(session.get_output(position))
-        for position in range(session.output_size())
-    ]
+    return [np.array(session.get_output(position)) for position in range(session.output_size())]
 
 
 def run_apart(target: str, path: Path, inputs: Arrays) -> Arrays | str:
@@ -85,23 +77,13 @@ def run_apart(target: str, path: Path, inputs: Arrays) -> Arrays | str:
             descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
             for stream in (1, 2):
                 os.dup2(descriptor, stream)
-            answer.write_bytes(
-                pickle.dumps(
-                    (on_litert if target == "litert" else on_onert)(
-                        runtime, path, inputs
-                    )
-                )
-            )
+            answer.write_bytes(pickle.dumps((on_litert if target == "litert" else on_onert)(runtime, path, inputs)))
         except Exception as error:
             print(error, flush=True)
         finally:
             os._exit(0)
     status = os.waitpid(child, 0)[1]
-    return (
-        pickle.loads(answer.read_bytes())
-        if answer.exists()
-        else f"status {status}: {log.read_text()}"
-    )
+    return pickle.loads(answer.read_bytes()) if answer.exists() else f"status {status}: {log.read_text()}"
 
 
 def difference(actual: Arrays, expected: Arrays) -> str:
@@ -114,12 +96,8 @@ def difference(actual: Arrays, expected: Arrays) -> str:
         agrees = got == wanted
         if wanted.dtype.kind == "f":
             slack = 1e-2 if wanted.dtype == np.float16 else 1e-4
-            largest = min(
-                float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0.1)), 100
-            )
-            agrees = np.isclose(
-                got, wanted, rtol=slack, atol=slack * largest, equal_nan=True
-            )
+            largest = min(float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0.1)), 100)
+            agrees = np.isclose(got, wanted, rtol=slack, atol=slack * largest, equal_nan=True)
         if not np.all(agrees):
             first = int(np.argmin(agrees))
             return f"output {position}, element {first} is {got.flat[first]} instead of {wanted.flat[first]}"
@@ -136,14 +114,10 @@ def check(circlet: str, target: str, folder: Path, converted: Path) -> tuple[str
         "--target",
         target,
     ]
-    done = subprocess.run(
-        command, capture_output=True, text=True, errors="replace", check=False
-    )
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode != 0:
         return "refused", done.stderr.replace(f"{folder}/", "")
-    outputs = run_apart(
-        target, converted, list(np.load(folder / "inputs.npz").values())
-    )
+    outputs = run_apart(target, converted, list(np.load(folder / "inputs.npz").values()))
     if isinstance(outputs, str):
         return "does not run", outputs
     text = difference(outputs, list(np.load(folder / "expected.npz").values()))
@@ -151,21 +125,15 @@ def check(circlet: str, target: str, folder: Path, converted: Path) -> tuple[str
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("target", choices=MODULES)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--circlet", default="build/release/bin/circlet")
     options = parser.parse_args()
     outcomes: collections.Counter[str] = collections.Counter()
     with tempfile.TemporaryDirectory() as scratch:
-        for folder in sorted(
-            path.parent for top in options.folders for path in top.rglob("expected.npz")
-        ):
-            outcome, text = check(
-                options.circlet, options.target, folder, Path(scratch) / "model.circle"
-            )
+        for folder in sorted(path.parent for top in options.folders for path in top.rglob("expected.npz")):
+            outcome, text = check(options.circlet, options.target, folder, Path(scratch) / "model.circle")
             outcomes[outcome] += 1
             if outcome != "matches":
                 print(

@@ -18,16 +18,11 @@ from circle_schema import circle
 
 def operator_count(path: Path) -> int:
     model = circle.Model.Model.GetRootAs(path.read_bytes(), 0)
-    return sum(
-        model.Subgraphs(index).OperatorsLength()
-        for index in range(model.SubgraphsLength())
-    )
+    return sum(model.Subgraphs(index).OperatorsLength() for index in range(model.SubgraphsLength()))
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--circlet", default="build/release/bin/circlet")
     options = parser.parse_args()
@@ -35,9 +30,7 @@ def main() -> int:
     print("| program | Circlet | TICO |\n| --- | ---: | ---: |")
     with tempfile.TemporaryDirectory() as scratch:
         converted = Path(scratch) / "model.circle"
-        for peer in sorted(
-            path for folder in options.folders for path in folder.rglob("peer.circle")
-        ):
+        for peer in sorted(path for folder in options.folders for path in folder.rglob("peer.circle")):
             command = [
                 options.circlet,
                 "convert",
@@ -51,9 +44,7 @@ def main() -> int:
                 f"| {peer.parent.name} | {counts[-1][0]} | {counts[-1][1]} |",
                 flush=True,
             )
-    print(
-        f"| all | {sum(ours for ours, _ in counts)} | {sum(theirs for _, theirs in counts)} |"
-    )
+    print(f"| all | {sum(ours for ours, _ in counts)} | {sum(theirs for _, theirs in counts)} |")
     return int(any(ours > theirs for ours, theirs in counts))
 
 

@@ -135,13 +135,16 @@ Expr scatter_along(Expr base, int axis, Expr indices, Expr updates, Combine comb
 std::pair<Expr, Expr> top_elements(Expr x, int axis, const Size& count, bool largest) {
   Builder& builder = x.builder();
   if (x.rank() == 0) return {x, builder.scalar(0)};
-  const auto ordered = [&](Expr values) { return largest ? values : order_reversed(values); };
-  const Expr keys = ordered(move_axis(x, axis, -1));
+  const Expr lanes = move_axis(x, axis, -1);
+  // PyTorch ranks NaN above infinity, and TOPK_V2 does not say where it goes.
+  Expr keys = lanes;
+  if (is_floating(x.dtype())) keys = select(equal(keys, keys), minimum(keys, highest_real(x.dtype())), kInfinity);
+  if (!largest) keys = order_reversed(keys);
   Shape shape = keys.shape();
   shape.back() = count.declared();
-  const Exprs top =
-      builder.emit_many_as({{x.dtype(), shape}, {DType::Int32, shape}}, "TOPK_V2", {keys, builder.scalar(count)});
-  return {move_axis(ordered(top[0]), -1, axis), move_axis(top[1], -1, axis)};
+  const Expr found =
+      builder.emit_many_as({{x.dtype(), shape}, {DType::Int32, shape}}, "TOPK_V2", {keys, builder.scalar(count)})[1];
+  return {move_axis(gather_along(lanes, -1, found), -1, axis), move_axis(found, -1, axis)};
 }
 
 }  // namespace circlet::converter

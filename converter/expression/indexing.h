@@ -25,7 +25,8 @@ Expr scatter_slices(Expr base, int axis, Expr indices, Expr updates, Combine com
 // torch.scatter, with `updates` of the shape of `indices`.
 Expr scatter_along(Expr base, int axis, Expr indices, Expr updates, Combine combine);
 
-// The values and int32 positions of the `count` largest or smallest elements, in order; ties by position.
+// The values and int32 positions of the `count` largest or smallest elements, in order; ties by position, and NaN as
+// the largest.
 std::pair<Expr, Expr> top_elements(Expr x, int axis, const Size& count, bool largest);
 
 }  // namespace circlet::converter

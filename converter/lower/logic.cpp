@@ -23,19 +23,19 @@ Expr powers_of_two(Builder& builder, DType dtype) {
   return builder.constant(Tensor::of_integers(dtype, {std::ssize(powers)}, powers));
 }
 
-// The bits of two's complement, along a new last axis.
-Expr bits_of(Expr x) {
-  const Expr powers = powers_of_two(x.builder(), x.dtype()), column = unsqueeze(x, -1);
-  const Expr without_sign = select(column < 0, column - lowest_like(x), column);
-  const Expr moduli = pad_axis(slice(powers, 0, 1, -1), 0, {0, 2}, highest_like(x));
-  // Bit k is set where the remainder by 2^(k + 1) reaches 2^k. The two top bits have no such modulus.
-  const Expr position = iota(x.builder(), powers.size(0));
-  const Expr low = select(position < powers.size(0) - 2, floor_mod(without_sign, moduli), without_sign) >= powers;
-  return (low & (powers > 0)) | ((column < 0) & (powers < 0));
+// The bits of a number that is not negative, along a new last axis. Bit k is set where the remainder by 2^(k + 1)
+// reaches 2^k; for the top bit, the number is its own remainder.
+Expr bits_of(Expr x, Expr powers) {
+  const Expr column = unsqueeze(x, -1);
+  return concatenate({floor_mod(column, slice(powers, 0, 1)), column}, -1) >= powers;
 }
 
+// Negative operands are complemented first, so that small numbers stay small on a runtime with narrow integers.
 Expr bitwise_and(Expr a, Expr b) {
-  return sum(select(bits_of(a) & bits_of(b), powers_of_two(a.builder(), a.dtype()), 0), {-1});
+  const Expr powers = slice(powers_of_two(a.builder(), a.dtype()), 0, 0, -1);
+  const Expr p = maximum(a, -1 - a), q = maximum(b, -1 - b);
+  const Expr both = sum(cast(bits_of(p, powers) & bits_of(q, powers), a.dtype()) * powers, {-1});
+  return select(a < 0, select(b < 0, -1 - (p - both + q), q - both), select(b < 0, p - both, both));
 }
 
 Expr bitwise(Arguments& args) {

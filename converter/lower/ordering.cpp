@@ -45,7 +45,13 @@ Exprs ranked(Arguments& args) {
   const Lane lane = lane_of(args);
   const Size place = args.has("k") ? args.size("k") - 1 : (lane.x.size(lane.axis) - 1) / 2;
   const auto top = top_elements(lane.x, lane.axis, place + 1, false);
-  return {lane.shaped(pick(top.first, lane.axis, place)), lane.shaped(pick(top.second, lane.axis, place))};
+  Expr value = pick(top.first, lane.axis, place), at = pick(top.second, lane.axis, place);
+  if (args.name_has("median") && is_floating(value.dtype())) {
+    const Expr gaps = cast(not_equal(lane.x, lane.x), DType::Float32), has_gap = amax(gaps, {lane.axis}) > 0;
+    value = select(has_gap, kNaN, value);
+    at = select(has_gap, arg_extreme("ARG_MAX", gaps, lane.axis), at);
+  }
+  return {lane.shaped(value), lane.shaped(at)};
 }
 
 Expr search(Arguments& args) {

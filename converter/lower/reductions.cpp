@@ -77,16 +77,21 @@ Expr running(Arguments& args) {
   return x.rank() == 0 ? x : cumsum(x, axis);
 }
 
+// Meeting an element twice does not change an extreme, so the first ones stand in for what lies before them.
+Expr extremes_so_far(const char* op, Expr x, int axis) {
+  for (std::int64_t reach = 1; reach < x.size(axis).value(); reach *= 2) {
+    x = binary(op, x, concatenate({slice(x, axis, 0, reach), slice(x, axis, 0, -reach)}, axis));
+  }
+  return x;
+}
+
 Exprs running_extreme(Arguments& args) {
   const Expr x = args.self();
   const int axis = args.axis("dim", x.rank());
   if (x.rank() == 0) return {x, args.builder().scalar(0)};
-  const auto larger_of = [](Expr a, Expr b) { return maximum(a, b); };
-  const auto smaller_of = [](Expr a, Expr b) { return minimum(a, b); };
-  const Expr values =
-      args.name_has("max") ? scan(x, axis, lowest_like(x), larger_of) : scan(x, axis, highest_like(x), smaller_of);
+  const Expr values = extremes_so_far(args.name_has("max") ? "MAXIMUM" : "MINIMUM", x, axis);
   const Expr at = along_axis(iota(args.builder(), x.size(axis)), axis, x.rank());
-  return {values, scan(select(equal(x, values), at, 0), axis, 0, larger_of)};
+  return {values, extremes_so_far("MAXIMUM", select(equal(x, values), at, 0), axis)};
 }
 
 Expr differences(Arguments& args) {

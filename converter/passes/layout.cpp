@@ -36,9 +36,9 @@ class Region {
   void improve() {
     const Axes unchanged = axis_range(0, rank_);
     Axes best = unchanged;
-    int least = cost(best);
+    std::pair<int, int> least = cost(best);
     for (const Axes& order : candidates()) {
-      if (const int price = cost(order); price < least) {
+      if (const std::pair<int, int> price = cost(order); price < least) {
         least = price;
         best = order;
       }
@@ -111,15 +111,18 @@ class Region {
     return total + (is_needed_as_it_was ? cost_of(shape, back) : 0);
   }
 
-  int cost(const Axes& order) const {
+  // The whole cost, and then the entries' part of it: of two equal layouts, the one with its transposes after the
+  // region leaves the region's operators next to their producers, into which they may fuse.
+  std::pair<int, int> cost(const Axes& order) const {
     int total = 0;
     for (const auto& entry : entries_) total += entry_cost(builder_.at(entry.first), entry.second, order);
+    const int at_entries = total;
     for (const NodeId id : nodes_) {
       const Node& node = editor_.node(id);
       const Axes result_order = order_after_reduction(builder_, node, order).value_or(order);
       for (const ValueId output : node.outputs) total += exit_cost(builder_.at(output), result_order);
     }
-    return total;
+    return {total, at_entries};
   }
 
   Builder& builder_;

@@ -28,6 +28,12 @@ std::vector<DType> substitutes(DType dtype) {
   return {DType::Int32, DType::Float32};
 }
 
+// False for a constant that the type cannot hold exactly.
+bool fits(Expr x, DType dtype) {
+  if (!x.is_constant() || is_floating(x.dtype())) return true;
+  return x.constant().cast(dtype).to_integers() == x.constant().to_integers();
+}
+
 class Legalizer {
  public:
   Legalizer(GraphEditor& editor, Legalization& legalization)
@@ -139,7 +145,10 @@ class Legalizer {
     const DType own = inputs[slots[0]].dtype();
     const auto runs = [&](DType dtype) { return !target_refusal(*state_.target, {node.op, dtype_name(dtype)}); };
     const std::vector<DType> choices = substitutes(own);
-    const auto choice = std::find_if(choices.begin(), choices.end(), runs);
+    const auto choice = std::find_if(choices.begin(), choices.end(), [&](DType dtype) {
+      return runs(dtype) &&
+             std::all_of(slots.begin(), slots.end(), [&](std::size_t slot) { return fits(inputs[slot], dtype); });
+    });
     if (runs(own) || choice == choices.end()) return {};
     if (byte_width(*choice) <= byte_width(own)) {
       if (exactly) return {};
@@ -147,7 +156,7 @@ class Legalizer {
                                       target_name(*state_.target), node.op, dtype_name(own), dtype_name(*choice),
                                       is_floating(*choice) ? 24 : 31));
     }
-    for (const std::size_t slot : slots) inputs[slot] = narrowed(inputs[slot], *choice);
+    for (const std::size_t slot : slots) inputs[slot] = cast(inputs[slot], *choice);
     std::vector<TensorType> types;
     for (const ValueId id : node.outputs) {
       types.push_back(editor_.value(id).type);
@@ -160,12 +169,6 @@ class Legalizer {
       results[slot] = cast(results[slot], editor_.value(node.outputs[slot]).type.dtype);
     }
     return results;
-  }
-
-  // Constants such as the lowest integer, which stand for "beyond every value", keep that meaning.
-  Expr narrowed(Expr x, DType dtype) {
-    if (!x.is_constant() || x.dtype() != DType::Int64 || dtype != DType::Int32) return cast(x, dtype);
-    return cast(clamp(x, lowest_integer(dtype), highest_integer(dtype)), dtype);
   }
 
   GraphEditor& editor_;
