@@ -38,9 +38,7 @@ def main() -> None:
         "typed.h5",
         [[GRID.astype(">f4") + number, GRID > number, GRID] for number in range(2)],
     )
-    write_hdf5(
-        "raw.h5", [[np.frombuffer(GRID.astype("<f4").tobytes(), np.uint8)]], raw=True
-    )
+    write_hdf5("raw.h5", [[np.frombuffer(GRID.astype("<f4").tobytes(), np.uint8)]], raw=True)
     write_hdf5("empty.h5", [])
 
 

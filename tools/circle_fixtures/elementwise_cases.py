@@ -28,9 +28,7 @@ from operands import (
 
 def unary() -> Iterator[Case]:
     for op in "ABS NEG SQUARE SIGN RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 EXP SIN COS ELU HARD_SWISH ZEROS_LIKE".split():
-        types = (
-            "f32 f16 f64 i32 i64" if op == "NEG" else MOST
-        )  # LiteRT negates stored integers, whatever their scale
+        types = "f32 f16 f64 i32 i64" if op == "NEG" else MOST  # LiteRT negates stored integers, whatever their scale
         yield Case(op, [data(3, 20, times=1 if op == "EXP" else 3)], types=types)
     for op in "LOG SQRT RSQRT".split():
         yield Case(op, [positive(3, 20)], types=MOST)
@@ -46,15 +44,9 @@ def unary() -> Iterator[Case]:
     yield Case("GELU", [data(3, 20, times=2)], "Gelu", {"approximate": True}, "tanh")
     yield Case("LEAKY_RELU", [data(3, 20)], "LeakyRelu", {"alpha": 0.2}, types=MOST)
     yield Case("LOGICAL_NOT", [data(7)], types="bool")
-    yield Case(
-        "FAKE_QUANT", [data(40)], "FakeQuant", {"min": -1.1, "max": 0.7, "numBits": 5}
-    )
+    yield Case("FAKE_QUANT", [data(40)], "FakeQuant", {"min": -1.1, "max": 0.7, "numBits": 5})
     for to in "float32 float16 float64 bool int8 uint8 int16 int32 int64".split():
-        sources = (
-            "f32 f16 f64 bool i8 u8 i16 u16 i32 u32 i64"
-            if to in ("float32", "int32")
-            else "f32 i32"
-        )
+        sources = "f32 f16 f64 bool i8 u8 i16 u16 i32 u32 i64" if to in ("float32", "int32") else "f32 i32"
         yield Case(
             "CAST",
             [positive(9) if to == "uint8" else data(9, times=3)],
@@ -117,9 +109,7 @@ def binary() -> Iterator[Case]:
             label="rank7",
             types=plain,
         )
-    for (op, table), activation in zip(
-        tables.items(), (RELU6, RELU, RELU_N1_TO_1, RELU6), strict=True
-    ):
+    for (op, table), activation in zip(tables.items(), (RELU6, RELU, RELU_N1_TO_1, RELU6), strict=True):
         operands = [data(5, 16, times=4), positive(5, 16)]
         yield Case(
             op,
@@ -159,9 +149,7 @@ def binary() -> Iterator[Case]:
 
 
 def reductions() -> Iterator[Case]:
-    for (
-        op
-    ) in "SUM MEAN REDUCE_PROD REDUCE_MAX REDUCE_MIN REDUCE_ANY REDUCE_ALL".split():
+    for op in "SUM MEAN REDUCE_PROD REDUCE_MAX REDUCE_MIN REDUCE_ANY REDUCE_ALL".split():
         plain = "bool" if op in ("REDUCE_ANY", "REDUCE_ALL") else "f32"
         types = {
             "REDUCE_ANY": "bool",
@@ -175,9 +163,7 @@ def reductions() -> Iterator[Case]:
             {"keepDims": True},
             types=types,
         )
-        yield (
-            replace(base, scale="same") if op in ("REDUCE_MAX", "REDUCE_MIN") else base
-        )
+        yield (replace(base, scale="same") if op in ("REDUCE_MAX", "REDUCE_MIN") else base)
         yield Case(
             op,
             [data(2, 3, 4), ints([-1, 0, 0])],
@@ -185,9 +171,7 @@ def reductions() -> Iterator[Case]:
             label="repeated",
             types=plain,
         )
-        yield Case(
-            op, [data(2, 2, 3, 2, 2), ints([2])], "Reducer", label="rank5", types=plain
-        )
+        yield Case(op, [data(2, 2, 3, 2, 2), ints([2])], "Reducer", label="rank5", types=plain)
         yield Case(
             op,
             [data(2, 1, 2, 3, 2, 2), ints([3])],
@@ -225,9 +209,7 @@ def reductions() -> Iterator[Case]:
 
 
 def normalizations() -> Iterator[Case]:
-    yield Case(
-        "SOFTMAX", [data(2, 3, 9)], "Softmax", {"beta": 1.0}, types=MOST, scale=(0, 1)
-    )
+    yield Case("SOFTMAX", [data(2, 3, 9)], "Softmax", {"beta": 1.0}, types=MOST, scale=(0, 1))
     yield Case("SOFTMAX", [data(2, 1, 2, 2, 5)], "Softmax", {"beta": 0.3}, "rank5")
     yield Case("LOG_SOFTMAX", [data(3, 9)], types="f32 q8 qu8", scale=(-16, 0))
     yield Case(
@@ -247,7 +229,5 @@ def normalizations() -> Iterator[Case]:
         shipped=True,
     )
     yield Case("RMS_NORM", [data(2, 3, 8), weights(8)], "RmsNorm", {"epsilon": 0.1})
-    yield Case(
-        "RMS_NORM", [data(2, 2, 3, 8), weights(8)], "RmsNorm", {"epsilon": 0.1}, "rank4"
-    )
+    yield Case("RMS_NORM", [data(2, 2, 3, 8), weights(8)], "RmsNorm", {"epsilon": 0.1}, "rank4")
     yield Case("ROPE", [data(1, 2, 1, 8), data(1, 1, 1, 8), data(1, 1, 1, 8)], "RoPE")

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-
 from model import Case, Grid, Operand, grid_for, on_grid
 from operands import (
     REAL,
@@ -25,9 +24,7 @@ from operands import (
 )
 
 
-def window(
-    padding: int, height: int = 1, width: int = 1, **more: Any
-) -> dict[str, Any]:
+def window(padding: int, height: int = 1, width: int = 1, **more: Any) -> dict[str, Any]:
     return {"padding": padding, "strideH": height, "strideW": width, **more}
 
 
@@ -106,9 +103,7 @@ def products() -> Iterator[Case]:
             label=f"rank{rank}",
         )
 
-    dilated = window(
-        SAME, dilationHFactor=2, dilationWFactor=3, fusedActivationFunction=RELU6
-    )
+    dilated = window(SAME, dilationHFactor=2, dilationWFactor=3, fusedActivationFunction=RELU6)
     image = data(2, 7, 6, 4, times=2)
     for label, options in (
         ("", window(SAME, 2, 2)),
@@ -208,12 +203,8 @@ def images() -> Iterator[Case]:
         yield Case(op, operands, table, {"halfPixelCenters": True}, "centres")
     yield moves("SPACE_TO_DEPTH", [data(2, 4, 6, 2)], "SpaceToDepth", blockSize=2)
     yield moves("DEPTH_TO_SPACE", [data(2, 2, 3, 8)], "DepthToSpace", blockSize=2)
-    yield moves(
-        "SPACE_TO_BATCH_ND", [data(2, 3, 4, 2), ints([2, 3]), ints([[1, 0], [0, 2]])]
-    )
-    yield moves(
-        "BATCH_TO_SPACE_ND", [data(12, 2, 2, 2), ints([2, 3]), ints([[1, 0], [0, 2]])]
-    )
+    yield moves("SPACE_TO_BATCH_ND", [data(2, 3, 4, 2), ints([2, 3]), ints([[1, 0], [0, 2]])])
+    yield moves("BATCH_TO_SPACE_ND", [data(12, 2, 2, 2), ints([2, 3]), ints([[1, 0], [0, 2]])])
 
 
 def recurrent() -> Iterator[Case]:
@@ -223,12 +214,8 @@ def recurrent() -> Iterator[Case]:
     for label, outputs in (("", 4), ("full", 2)):
         extra = bool(label)
         operands: list[Operand | None] = [data(2, 3, 5)]
-        operands += [weights(4, 5) for _ in range(4)] + [
-            weights(4, outputs) for _ in range(4)
-        ]
-        operands += [weights(4) if extra else None for _ in range(3)] + [
-            bias(4) for _ in range(4)
-        ]
+        operands += [weights(4, 5) for _ in range(4)] + [weights(4, outputs) for _ in range(4)]
+        operands += [weights(4) if extra else None for _ in range(3)] + [bias(4) for _ in range(4)]
         operands += [weights(2, 4), bias(2)] if extra else [None, None]
         operands += [state(3 if extra else 2, outputs), state(3 if extra else 2, 4)]
         operands += [weights(4) if extra else None for _ in range(4)]

@@ -44,17 +44,13 @@ class Case:
     options: dict[str, Any] = field(default_factory=dict)
     label: str = ""
     types: str = "f32"
-    results: tuple[str | None, ...] = (
-        None,
-    )  # each one's type; None for that of the data
+    results: tuple[str | None, ...] = (None,)  # each one's type; None for that of the data
     # How a quantized result gets its scale: as the data's, from its range, or from these fixed ends.
     scale: Literal["same", "range"] | tuple[float, float] = "range"
     shipped: bool = False  # record LiteRT's default kernel, not its reference
 
 
-def grid_for(
-    values: np.ndarray, kind: str, axis: int | None = None, symmetric: bool = False
-) -> Grid:
+def grid_for(values: np.ndarray, kind: str, axis: int | None = None, symmetric: bool = False) -> Grid:
     others = tuple(i for i in range(values.ndim) if i != axis)
     low = np.minimum(values.min(others), 0).reshape(-1)
     high = np.maximum(values.max(others), 1e-3).reshape(-1)
@@ -71,9 +67,7 @@ def grid_for(
 
 def fixed_grid(low: float, high: float, kind: str) -> Grid:
     if kind == "q16":
-        return Grid(
-            np.array([max(-low, high) / 32768], np.float32), np.zeros(1, np.int64)
-        )
+        return Grid(np.array([max(-low, high) / 32768], np.float32), np.zeros(1, np.int64))
     scale = (high - low) / 256
     zero_point = min(round(-low / scale), 255) + np.iinfo(QUANTIZED[kind]).min
     return Grid(np.array([scale], np.float32), np.array([zero_point], np.int64))
@@ -81,14 +75,10 @@ def fixed_grid(low: float, high: float, kind: str) -> Grid:
 
 def on_grid(operand: Operand, grid: Grid, dtype: str) -> Operand:
     shape = [-1 if i == grid.axis else 1 for i in range(operand.array.ndim)]
-    steps = np.round(
-        operand.array / grid.scales.reshape(shape)
-    ) + grid.zero_points.reshape(shape)
+    steps = np.round(operand.array / grid.scales.reshape(shape)) + grid.zero_points.reshape(shape)
     return replace(
         operand,
-        array=np.asarray(
-            np.clip(steps, np.iinfo(dtype).min, np.iinfo(dtype).max), dtype
-        ),
+        array=np.asarray(np.clip(steps, np.iinfo(dtype).min, np.iinfo(dtype).max), dtype),
         grid=grid,
     )
 
@@ -98,9 +88,7 @@ def as_plain(values: np.ndarray, dtype: str) -> np.ndarray:
         return np.asarray(values > 0)
     if np.dtype(dtype).kind == "f":
         return values.astype(dtype)
-    whole = np.sign(values) * np.ceil(
-        np.abs(values) * 2
-    )  # never 0, so that it can divide
+    whole = np.sign(values) * np.ceil(np.abs(values) * 2)  # never 0, so that it can divide
     return np.asarray(np.abs(whole) if np.dtype(dtype).kind == "u" else whole, dtype)
 
 
@@ -115,14 +103,8 @@ def typed_operands(case: Case, kind: str) -> list[Operand | None]:
         elif operand.role == "data":
             covered = np.concatenate(data) if case.scale == "same" else operand.array
             typed.append(on_grid(operand, grid_for(covered, kind), QUANTIZED[kind]))
-        elif (
-            operand.role == "weights"
-        ):  # TFLite's schemes: uint8 with one scale, and otherwise symmetric int8
-            grid = (
-                grid_for(operand.array, kind)
-                if kind == "qu8"
-                else grid_for(operand.array, "q8", operand.axis, True)
-            )
+        elif operand.role == "weights":  # TFLite's schemes: uint8 with one scale, and otherwise symmetric int8
+            grid = grid_for(operand.array, kind) if kind == "qu8" else grid_for(operand.array, "q8", operand.axis, True)
             typed.append(on_grid(operand, grid, "uint8" if kind == "qu8" else "int8"))
         else:
             first, second = (o.grid.scales for o in typed if o and o.grid)
@@ -139,9 +121,7 @@ def stored_bytes(operand: Operand) -> np.ndarray:
     return nibbles[0::2] | nibbles[1::2] << 4
 
 
-def serialise(
-    case: Case, operands: list[Operand | None], results: list[Operand], for_litert: bool
-) -> bytes:
+def serialise(case: Case, operands: list[Operand | None], results: list[Operand], for_litert: bool) -> bytes:
     model, graph, operator = (
         circle.Model.ModelT(),
         circle.SubGraph.SubGraphT(),
@@ -158,9 +138,7 @@ def serialise(
         )
         tensor.isVariable = operand.role == "variable"
         if operand.grid:
-            tensor.quantization = (
-                circle.QuantizationParameters.QuantizationParametersT()
-            )
+            tensor.quantization = circle.QuantizationParameters.QuantizationParametersT()
             tensor.quantization.scale = operand.grid.scales.tolist()
             tensor.quantization.zeroPoint = operand.grid.zero_points.tolist()
             tensor.quantization.quantizedDimension = operand.grid.axis
@@ -174,17 +152,11 @@ def serialise(
         return len(graph.tensors) - 1
 
     operator.inputs = [add(operand) if operand else -1 for operand in operands]
-    operator.outputs = graph.outputs = [
-        add(result, is_result=True) for result in results
-    ]
+    operator.outputs = graph.outputs = [add(result, is_result=True) for result in results]
     if case.table:
         name = case.table + "Options"
-        operator.builtinOptionsType = getattr(
-            circle.BuiltinOptions.BuiltinOptions, name
-        )
-        operator.builtinOptions = getattr(
-            importlib.import_module(f"circle_schema.v0_10.circle.{name}"), name + "T"
-        )()
+        operator.builtinOptionsType = getattr(circle.BuiltinOptions.BuiltinOptions, name)
+        operator.builtinOptions = getattr(importlib.import_module(f"circle_schema.v0_10.circle.{name}"), name + "T")()
         for option, value in case.options.items():
             getattr(operator.builtinOptions, option)  # a misspelt option must not pass
             setattr(operator.builtinOptions, option, value)

@@ -21,9 +21,7 @@ def movement() -> Iterator[Case]:
     yield moves("SQUEEZE", [data(1, 3, 1, 2)], "Squeeze", squeezeDims=[2])
     yield moves("SQUEEZE", [data(1, 3, 1, 2)], "Squeeze", "all", squeezeDims=[])
     yield moves("EXPAND_DIMS", [data(3, 2), ints(-1)])
-    yield replace(
-        moves("SHAPE", [data(3, 2)], "Shape", outType=INT32), results=("int32",)
-    )
+    yield replace(moves("SHAPE", [data(3, 2)], "Shape", outType=INT32), results=("int32",))
     yield replace(moves("RANK", [data(3, 2)]), results=("int32",))
     yield moves("TRANSPOSE", [data(2, 3, 4), ints([2, 0, 1])])
     yield moves("REVERSE_V2", [data(2, 3, 4), ints([1])])
@@ -65,9 +63,7 @@ def movement() -> Iterator[Case]:
         newAxisMask=4,
     )
     yield moves("DYNAMIC_UPDATE_SLICE", [data(4, 5), data(2, 3), ints([1, 4])])
-    yield moves(
-        "CONCATENATION", [data(2, 1, 3), data(2, 4, 3)], "Concatenation", axis=-2
-    )
+    yield moves("CONCATENATION", [data(2, 1, 3), data(2, 4, 3)], "Concatenation", axis=-2)
     yield Case(
         "CONCATENATION",
         [data(2, 9), data(3, 9, times=3)],
@@ -76,16 +72,12 @@ def movement() -> Iterator[Case]:
         types="q8 qu8",
     )
     yield moves("PACK", [data(2, 3), data(2, 3)], "Pack", valuesCount=2, axis=1)
-    yield replace(
-        moves("UNPACK", [data(2, 3, 2)], "Unpack", num=3, axis=1), results=(None,) * 3
-    )
+    yield replace(moves("UNPACK", [data(2, 3, 2)], "Unpack", num=3, axis=1), results=(None,) * 3)
     yield replace(
         moves("SPLIT", [ints(1), data(2, 6, 2)], "Split", numSplits=3),
         results=(None,) * 3,
     )
-    halves = moves(
-        "SPLIT_V", [data(2, 6), ints([3, 3]), ints(1)], "SplitV", "halves", numSplits=2
-    )
+    halves = moves("SPLIT_V", [data(2, 6), ints([3, 3]), ints(1)], "SplitV", "halves", numSplits=2)
     yield replace(halves, results=(None,) * 2)
     yield replace(
         moves("SPLIT_V", [data(2, 7), ints([1, 4, 2]), ints(1)], "SplitV", numSplits=3),
@@ -96,9 +88,7 @@ def movement() -> Iterator[Case]:
         yield moves("TRANSPOSE", [x, ints(range(rank - 1, -1, -1))], label=label)
         yield moves("RESHAPE", [x, ints([-1])], "Reshape", label, newShape=[-1])
         yield moves("PAD", [data(*ones), ints([[1, 0]] * rank)], label=label)
-        yield moves(
-            "PADV2", [data(*ones), ints([[1, 0]] * rank), scalar(2)], label=label
-        )
+        yield moves("PADV2", [data(*ones), ints([[1, 0]] * rank), scalar(2)], label=label)
         yield moves("SLICE", [x, ints(ones), ints(ones)], label=label)
         yield moves(
             "STRIDED_SLICE",

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-
 from model import Case, Operand
 
 random = np.random.default_rng(0)
@@ -61,6 +60,4 @@ def moves(
     **options: Any,
 ) -> Case:
     """The case without a label is tried on all types."""
-    return Case(
-        op, operands, table, options, label, "f32" if label else ALL, scale="same"
-    )
+    return Case(op, operands, table, options, label, "f32" if label else ALL, scale="same")

@@ -35,10 +35,7 @@ class MaskedAttention(nn.Module):
         self.project = nn.Linear(8, 8)
 
     def forward(self, x: Tensor, keep: Tensor) -> Tensor:
-        scores = (
-            self.project(x) @ x.transpose(1, 2)
-            + (1 - keep) * torch.finfo(torch.float32).min
-        )
+        scores = self.project(x) @ x.transpose(1, 2) + (1 - keep) * torch.finfo(torch.float32).min
         return nn.functional.gelu(scores.softmax(-1) @ x)
 
 
@@ -52,9 +49,7 @@ def main() -> None:
         save_arrays(FOLDER / "images" / f"{number}.npz", [image], ["image"])
 
     x, keep = torch.randn(2, 6, 8), torch.ones(2, 1, 6)
-    (FOLDER / "attention.pt2").write_bytes(
-        scrubbed(torch.export.export(MaskedAttention().eval(), (x, keep)))
-    )
+    (FOLDER / "attention.pt2").write_bytes(scrubbed(torch.export.export(MaskedAttention().eval(), (x, keep))))
     save_arrays(FOLDER / "unmasked.npz", [x, keep], ["x", "keep"])
     save_arrays(FOLDER / "masked.npz", [x, keep * (torch.arange(6) < 4)], ["x", "keep"])
 

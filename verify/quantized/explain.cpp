@@ -70,17 +70,18 @@ void Explainer::add(const Probe& probe, const Pairing& pairing) {
 Accuracy Explainer::summary() const {
   Accuracy accuracy{.samples = samples_};
   const Graph& source = graphs_.source.graph();
-  std::map<std::string_view, const Node*> source_nodes;
-  for (const Node& node : source.nodes) source_nodes.emplace(node.name, &node);
+  std::map<std::string_view, std::size_t> source_nodes;
+  for (std::size_t i = 0; i < source.nodes.size(); ++i) source_nodes.emplace(source.nodes[i].name, i);
   for (const auto& [key, layer] : layers_) {
     // A fused layer is better known by its convolution than by the activation that ends it.
     const std::vector<Origin>& hints = real_.node(key.first).origins;
     const auto first = hints.empty() ? source_nodes.end() : source_nodes.find(hints[0].node);
-    const bool is_hinted = first != source_nodes.end() && !first->second->outputs.empty();
+    const std::size_t named =
+        first != source_nodes.end() ? first->second : graphs_.source.flow().producer(layer.source).value();
     const Value& value = real_.graph().value(key.second);
-    accuracy.layers.push_back({origin_of(source, is_hinted ? first->second->outputs[0] : layer.source),
-                               real_.node(key.first).op, value.name, value.type.text(), layer.own.decibels(),
-                               layer.gathered.decibels(), layer.clipped / std::max(layer.values, 1.0)});
+    accuracy.layers.push_back({graphs_.source.origin(named), real_.node(key.first).op, value.name, value.type.text(),
+                               layer.own.decibels(), layer.gathered.decibels(),
+                               layer.clipped / std::max(layer.values, 1.0)});
   }
   for (const auto& [position, output] : outputs_) {
     OutputMetrics& means =
