@@ -22,6 +22,13 @@ def write_hdf5(name: str, samples: list[list[np.ndarray]], raw: bool = False) ->
                 group.create_dataset(str(position), data=array, track_times=False)
 
 
+def write_hdf5_that_names_other_files() -> None:
+    with h5py.File(FOLDER / "external.h5", "w") as file:
+        file["value/0/0"] = h5py.ExternalLink("typed.h5", "/value/0/0")
+        elsewhere = [(str(FOLDER / "plain.npy"), 128, 24)]
+        file.create_dataset("value/1/0", (2, 3), "<f4", external=elsewhere, track_times=False)
+
+
 def main() -> None:
     np.savez_compressed(
         FOLDER / "layouts.npz",
@@ -40,6 +47,7 @@ def main() -> None:
     )
     write_hdf5("raw.h5", [[np.frombuffer(GRID.astype("<f4").tobytes(), np.uint8)]], raw=True)
     write_hdf5("empty.h5", [])
+    write_hdf5_that_names_other_files()
 
 
 if __name__ == "__main__":

@@ -35,6 +35,7 @@ std::string scalar_text(const toml::node& node) {
 void add_pairs(const toml::table& table, const std::string& prefix, Strings& pairs) {
   for (const auto& [key, node] : table) {
     const std::string name = prefix + std::string(key.str());
+    require(name.size() < 2000, "a key is {} bytes long", name.size());  // which bounds the recursion too
     if (const toml::table* inner = node.as_table()) {
       add_pairs(*inner, name + ".", pairs);
     } else if (const toml::array* parts = node.as_array()) {
@@ -212,11 +213,23 @@ class SuiteReader {
   std::map<std::string, std::size_t> repeats_;
 };
 
+// toml++ bounds the nesting of values, but recurses on the parts of a dotted key. A key stays on one line.
+void refuse_deep_keys(std::string_view text) {
+  constexpr std::size_t kMostDots = 200;
+  std::size_t dots = 0;
+  for (const char letter : text) {
+    dots = letter == '\n' ? 0 : dots + (letter == '.' ? 1 : 0);
+    require(dots <= kMostDots, "a line has more than {} dots; if it is a list, spread it over several lines",
+            kMostDots);
+  }
+}
+
 }  // namespace
 
 std::vector<Case> read_suite(const std::string& path) {
   return in_file(path, [&] {
     const std::string text = read_text(path);
+    refuse_deep_keys(text);
     try {
       return SuiteReader(path).read(toml::parse(text));
     } catch (const toml::parse_error& error) {

@@ -82,6 +82,12 @@ TEST(DataSets, Hdf5InOnesLayoutIsReadASampleAtATime) {
   expect_refusal("no sample", [] { open_data_set(kFolder + "empty.h5", {}); });
 }
 
+TEST(Hdf5, DataInOtherFilesIsRefused) {
+  const DataSet data = open_data_set(kFolder + "external.h5", {});
+  expect_refusal("another file", [&] { data.read(0); });
+  expect_refusal("another file", [&] { data.read(1); });
+}
+
 TEST_F(Scratch, AFolderIsReadInNumericOrder) {
   expect_refusal("no sample", [&] { open_data_set(folder_, {}); });
   for (const char* name : {"/10.npy", "/9.npy", "/notes.txt"})

@@ -54,6 +54,20 @@ def test_a_zip_bomb_is_refused_and_an_array_of_zeros_is_not(circlet, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "a." * 100_000 + "a = 1",
+        "[" + "a." * 100_000 + "a]",
+        "a = " + "[" * 100_000,
+        "[[case]]\nwaive = {" + ("a." * 199 + "a = [\n{") * 127 + "}]" * 127 + "}",
+    ],
+    ids=["key", "table", "list", "mixed"],
+)
+def test_a_deep_suite_does_not_overflow_the_stack(circlet, tmp_path, text):
+    assert "suite.toml" in circlet("gate", written(tmp_path / "suite.toml", text.encode()), status=2).stderr
+
+
+@pytest.mark.parametrize(
     ("model", "old", "new", "cause"),
     [
         (MODEL, '"guards_code": []', '"guards_code": ' + "[" * 100_000 + "]" * 100_000, "too deep"),

@@ -92,7 +92,7 @@ def write_chain(path: Path, kind: str, nodes: int) -> None:
             x = program.call("add.Tensor", self=program.call("tanh.default", self=hidden), other=x)
             x = program.call("mul.Tensor", self=x, other=0.9)
         elif kind == "elementwise":
-            x = program.call("sin.default", self=program.call("add.Tensor", self=x, other=0.5))
+            x = program.call("mul.Tensor", self=program.call("add.Tensor", self=x, other=0.5), other=0.9999)
         elif kind == "equal":  # every result has the same values, which is the hardest case for matching by value
             x = program.call("relu.default", self=x)
         elif kind == "in_place":

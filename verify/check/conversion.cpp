@@ -12,6 +12,16 @@ namespace {
 // The verdict is settled long before this, and each one costs several runs of both graphs.
 constexpr std::size_t kMostFaults = 8;
 
+// Each false pair costs several runs too, and a long graph can have thousands of tensors that merely look alike.
+// Without the loose pairs a later fault is still found, though in a larger group.
+constexpr std::size_t kMostFalsePairs = 8;
+
+void reject_loose_pairs_after(std::size_t site, const std::vector<Pair>& sites, Pairing& pairing) {
+  for (const Pair& pair : std::span(sites).subspan(site + 1)) {
+    if (!pair.firm) pairing.reject(pair);
+  }
+}
+
 bool has_step(const Side& side, const Group& group) {
   return std::any_of(group.nodes.begin(), group.nodes.end(), [&](std::size_t node) {
     return side.numerics(node) == Numerics::Steps || side.numerics(node) == Numerics::RoundsThenSteps;
@@ -43,6 +53,7 @@ struct ConversionCheck::Examination {
   std::vector<Pair> sites;
   std::vector<Judgement> judgements;
   std::map<Key, std::string> statuses;  // of the sites that were examined
+  std::size_t false_pairs = 0;
 
   Matcher& matching(const Graphs& graphs) { return matcher ? *matcher : matcher.emplace(graphs, probe); }
 };
@@ -122,6 +133,7 @@ bool ConversionCheck::examine_site(Examination& examination, std::size_t site) {
                                : Reach::Outputs;
   if (reach == Reach::FalsePair) {
     pairing_.reject(pair);
+    if (++examination.false_pairs > kMostFalsePairs) reject_loose_pairs_after(site, examination.sites, pairing_);
     // A pair that was exact on another probe has kept its values from their true partners.
     if (pair.firm && rematches_left_-- > 0) examination.matching(graphs_).extend(pairing_);
     return false;
