@@ -77,6 +77,15 @@ TEST(AtenReference, KeepsAllBitsInFloat64ButRoundsScalars) {
   EXPECT_EQ(outputs[15].real(0), x + y * p * static_cast<double>(0.3F));
 }
 
+TEST(AtenReference, RoundsAHalfPrecisionResultThatIsWidened) {
+  const Model model = read_pt2(program_file("half_precision"));
+  std::vector<Tensor> inputs = model.sample_inputs;
+  inputs[0] = Tensor::wide(DType::Float16, inputs[0].shape());
+  inputs[0].set_real(0, 1.0001);
+  Execution execution(model, aten_reference(), {.precision = Precision::Float64});
+  EXPECT_EQ(execution.run(inputs)[1].real(0), 2);  // (h + h).float()
+}
+
 TEST(AtenReference, CorrectsTheShapesThatFollowAnLstmState) {
   const std::string folder = "tests/fixtures/lstm_state";
   Model model = read_pt2(Bytes::map_file(folder + "/model.pt2"));

@@ -28,24 +28,14 @@ def rows(name: str) -> Iterator[str]:
     packet = getattr(getattr(torch.ops, space), base)
     for overload in packet.overloads():
         schema = getattr(packet, overload)._schema
-        dispatched = torch._C._dispatch_has_kernel(
-            f"{schema.name}.{schema.overload_name}".rstrip(".")
-        )
+        dispatched = torch._C._dispatch_has_kernel(f"{schema.name}.{schema.overload_name}".rstrip("."))
         text = str(schema)
         arguments = text[text.index("(") : text.rindex(" -> ")]
-        if (
-            not dispatched
-            or any(a.is_out for a in schema.arguments)
-            or UNUSED_IN_EXPORTS.search(arguments)
-        ):
+        if not dispatched or any(a.is_out for a in schema.arguments) or UNUSED_IN_EXPORTS.search(arguments):
             continue
         for number, word in NAMED_DEFAULTS.items():
             arguments = arguments.replace(number, word)
-        arguments = (
-            re.sub(r"\(a -> \*\)", "(a)", arguments)
-            .replace("SymInt", "int")
-            .replace('"', "'")
-        )
+        arguments = re.sub(r"\(a -> \*\)", "(a)", arguments).replace("SymInt", "int").replace('"', "'")
         yield f'"{space}.{base}.{overload}{arguments}",'
 
 
@@ -56,9 +46,7 @@ def main() -> None:
         nargs="+",
         help="operators, without overload; the namespace defaults to aten",
     )
-    parser.add_argument(
-        "--load", action="append", default=[], help="a module that registers operators"
-    )
+    parser.add_argument("--load", action="append", default=[], help="a module that registers operators")
     options = parser.parse_args()
     for module in ["torch.ao.quantization.fx._decomposed", *options.load]:
         importlib.import_module(module)

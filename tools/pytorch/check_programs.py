@@ -65,12 +65,8 @@ class Checker:
         except subprocess.TimeoutExpired as expired:
             raise Failure("HANGS") from expired
         if done.returncode != 0:
-            kind = {1: "DIFFERENT", 2: "refused"}.get(
-                done.returncode, f"CRASHES with {done.returncode}"
-            )
-            raise Failure(
-                f"{kind}: {' '.join((done.stderr if done.returncode == 2 else done.stdout).split())}"
-            )
+            kind = {1: "DIFFERENT", 2: "refused"}.get(done.returncode, f"CRASHES with {done.returncode}")
+            raise Failure(f"{kind}: {' '.join((done.stderr if done.returncode == 2 else done.stdout).split())}")
 
     def run(self, model: Path, folder: Path, kernels: str) -> None:
         self.call(
@@ -88,20 +84,12 @@ class Checker:
             np.load(folder / "expected.npz") as expected,
         ):
             if len(actual) != len(expected):
-                raise Failure(
-                    f"WRONG: {len(actual)} outputs instead of {len(expected)}"
-                )
+                raise Failure(f"WRONG: {len(actual)} outputs instead of {len(expected)}")
             for position, pair in enumerate(zip(actual.values(), expected.values())):
                 if text := difference(*pair):
                     described = folder / "outputs.json"
-                    call = (
-                        json.loads(described.read_text())[position]
-                        if described.exists()
-                        else ""
-                    )
-                    raise Failure(
-                        f"WRONG on {kernels} kernels: output {position}: {text}: {call}"
-                    )
+                    call = json.loads(described.read_text())[position] if described.exists() else ""
+                    raise Failure(f"WRONG on {kernels} kernels: output {position}: {text}: {call}")
 
     def check(self, folder: Path, stage: str) -> None:
         source, converted = folder / "model.pt2", self.scratch / "model.circle"
@@ -122,11 +110,7 @@ def main() -> int:
     parser.add_argument("--circlet", default="build/release/bin/circlet")
     parser.add_argument("--target", help="passed on to convert")
     options = parser.parse_args()
-    programs = sorted(
-        path.parent
-        for folder in options.folders
-        for path in folder.rglob("expected.npz")
-    )
+    programs = sorted(path.parent for folder in options.folders for path in folder.rglob("expected.npz"))
     passed = dict.fromkeys(options.stages, 0)
     with tempfile.TemporaryDirectory() as scratch:
         checker = Checker(

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 import torch
 import torch.ao.quantization.fx._decomposed  # registers torch.ops.quantized_decomposed
 import torch.nn.functional as F
-from torch import Tensor, randint, randn, tensor
-
 from recording import Program, program
+from torch import Tensor, randint, randn, tensor
 
 INF, NAN = float("inf"), float("nan")
 

@@ -19,11 +19,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch.utils import _pytree as pytree
-
 from random_programs import random_program
 from recording import Program, program
+from torch import Tensor
+from torch.utils import _pytree as pytree
 
 # Operators whose results are random or unset, or that are no part of inference on dense real tensors.
 LEFT_OUT = re.compile(
@@ -39,9 +38,7 @@ class Sample:
 
     def __init__(self, operator: Callable[..., Any], given: Any) -> None:
         self.operator = operator
-        self.leaves, self.nesting = pytree.tree_flatten(
-            ((given.input, *given.args), given.kwargs)
-        )
+        self.leaves, self.nesting = pytree.tree_flatten(((given.input, *given.args), given.kwargs))
         self.tensors = [
             leaf.detach().clone(memory_format=torch.contiguous_format)
             for leaf in self.leaves
@@ -50,15 +47,9 @@ class Sample:
 
     def __call__(self, *tensors: Any) -> list[Any]:
         supply = iter(tensors)
-        leaves = [
-            next(supply) if isinstance(leaf, Tensor) else leaf for leaf in self.leaves
-        ]
+        leaves = [next(supply) if isinstance(leaf, Tensor) else leaf for leaf in self.leaves]
         args, keywords = pytree.tree_unflatten(leaves, self.nesting)
-        return [
-            leaf
-            for leaf in pytree.tree_leaves(self.operator(*args, **keywords))
-            if leaf is not None
-        ]
+        return [leaf for leaf in pytree.tree_leaves(self.operator(*args, **keywords)) if leaf is not None]
 
     def descriptions(self) -> list[str]:
         """The call in words, once for each of its results. Empty if it cannot be recorded."""
@@ -71,31 +62,19 @@ class Sample:
         except Exception:
             return []
         tensors = [*self.tensors, *results]
-        if not all(
-            isinstance(t, Tensor) and not t.is_complex() and t.numel() <= LARGEST_SAMPLE
-            for t in tensors
-        ):
+        if not all(isinstance(t, Tensor) and not t.is_complex() and t.numel() <= LARGEST_SAMPLE for t in tensors):
             return []
-        shown = [
-            f"{str(t.dtype)[6:]}{list(t.shape)}" if isinstance(t, Tensor) else t
-            for t in self.leaves
-        ]
+        shown = [f"{str(t.dtype)[6:]}{list(t.shape)}" if isinstance(t, Tensor) else t for t in self.leaves]
         return [str(pytree.tree_unflatten(shown, self.nesting))] * len(results)
 
 
 def side_by_side(name: str, samples: list[Sample]) -> tuple[Program, list[str]]:
     def body(*tensors: Tensor) -> list[Any]:
         supply = iter(tensors)
-        return [
-            result
-            for sample in samples
-            for result in sample(*[next(supply) for _ in sample.tensors])
-        ]
+        return [result for sample in samples for result in sample(*[next(supply) for _ in sample.tensors])]
 
     inputs = [tensor for sample in samples for tensor in sample.tensors]
-    return program(name, body, *inputs), [
-        text for sample in samples for text in sample.descriptions()
-    ]
+    return program(name, body, *inputs), [text for sample in samples for text in sample.descriptions()]
 
 
 def operator_programs(
@@ -105,37 +84,21 @@ def operator_programs(
 
     dtype = getattr(torch, options.dtype)
     for info in op_db:
-        name = ".".join(
-            filter(
-                None, [info.name.removeprefix("nn.functional."), info.variant_test_name]
-            )
-        )
-        if (
-            LEFT_OUT.search(name)
-            or not re.search(options.only, name)
-            or dtype not in info.supported_dtypes("cpu")
-        ):
+        name = ".".join(filter(None, [info.name.removeprefix("nn.functional."), info.variant_test_name]))
+        if LEFT_OUT.search(name) or not re.search(options.only, name) or dtype not in info.supported_dtypes("cpu"):
             continue
         samples = [Sample(info.op, given) for given in info.sample_inputs("cpu", dtype)]
         random.Random(options.seed).shuffle(samples)
-        usable = [
-            sample for sample in samples[: 3 * options.count] if sample.descriptions()
-        ][: options.count]
+        usable = [sample for sample in samples[: 3 * options.count] if sample.descriptions()][: options.count]
         # Tensors without elements go apart, so that a refusal of theirs hides nothing else.
         for suffix, wanted in (("", False), ("-empty", True)):
-            chosen = [
-                sample
-                for sample in usable
-                if any(t.numel() == 0 for t in sample.tensors) == wanted
-            ]
+            chosen = [sample for sample in usable if any(t.numel() == 0 for t in sample.tensors) == wanted]
             if chosen:
                 yield side_by_side(f"{name}-{options.dtype}{suffix}", chosen)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("kind", choices=["operators", "random"])
     parser.add_argument("--seed", type=int, default=0)
@@ -147,12 +110,8 @@ def main() -> None:
     )
     parser.add_argument("--only", default="", help="a pattern for the operators' names")
     parser.add_argument("--dtype", default="float32")
-    parser.add_argument(
-        "--decompose", action="store_true", help="apply run_decompositions()"
-    )
-    parser.add_argument(
-        "--dynamic", action="store_true", help="give random programs a symbolic size"
-    )
+    parser.add_argument("--decompose", action="store_true", help="apply run_decompositions()")
+    parser.add_argument("--dynamic", action="store_true", help="give random programs a symbolic size")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
@@ -166,13 +125,9 @@ def main() -> None:
         folder = options.folder / (case.name + ("-core" if options.decompose else ""))
         try:
             exported = case.export()
-            case.record(
-                folder, exported.run_decompositions() if options.decompose else exported
-            )
+            case.record(folder, exported.run_decompositions() if options.decompose else exported)
         except Exception as refusal:
-            print(
-                f"PyTorch cannot export {case.name}: {str(refusal)[:100]!r}", flush=True
-            )
+            print(f"PyTorch cannot export {case.name}: {str(refusal)[:100]!r}", flush=True)
             continue
         (folder / "outputs.json").write_text(json.dumps(descriptions, indent=0))
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from recording import Function, Program, program
 from torch import Tensor, nn, randn, tensor
 from torch.export import Dim
-
-from recording import Function, Program, program
 
 
 def writes_through_views(x: Tensor, rows: Tensor) -> list[Tensor]:
@@ -68,10 +67,14 @@ def branches(module: Any, x: Tensor) -> list[Any]:
     ]
 
 
+def dynamic_branches(x: Tensor) -> Any:
+    """The size reaches the branches as an operand of its own."""
+    rows = x.shape[0]
+    return torch.cond(x.sum() > 0, lambda a: a.reshape(rows * 3) + 1, lambda a: a.flatten() * rows, (x,))
+
+
 def loop(x: Tensor, step: Tensor) -> Any:
-    return torch.while_loop(
-        lambda i, _: i < 3, lambda i, a: (i + 1, (a + step).tanh()), (tensor(0), x)
-    )
+    return torch.while_loop(lambda i, _: i < 3, lambda i, a: (i + 1, (a + step).tanh()), (tensor(0), x))
 
 
 def dynamic_sequence(x: Tensor) -> list[Tensor]:
@@ -89,9 +92,7 @@ def dynamic_sequence(x: Tensor) -> list[Tensor]:
 
 
 class NestedArguments(nn.Module):
-    def forward(
-        self, pair: list[Tensor], factor: int, absent: None, *, named: dict[str, Tensor]
-    ) -> dict[str, Any]:
+    def forward(self, pair: list[Tensor], factor: int, absent: None, *, named: dict[str, Tensor]) -> dict[str, Any]:
         return {
             "z": pair[0] * factor - pair[1],
             "none": absent,
@@ -123,9 +124,7 @@ def programs() -> Iterator[Program]:
     yield program("branches", branches, x, linear=nn.Linear(4, 4))
     yield program("loop", loop, x, randn(4))
     named = {"named": {"b": randn(2), "a": randn(2)}}
-    yield Program(
-        "nested_arguments", NestedArguments(), ([randn(2), randn(2)], 3, None), named
-    )
+    yield Program("nested_arguments", NestedArguments(), ([randn(2), randn(2)], 3, None), named)
     yield Program(
         "dynamic_sequence",
         Function(dynamic_sequence, {}),
@@ -141,4 +140,11 @@ def programs() -> Iterator[Program]:
         (randn(8), randn(5)),
         dynamic_shapes=(({0: 2 * half}, {0: half + 1}),),
         run_inputs=(randn(12), randn(7)),
+    )
+    yield Program(
+        "dynamic_branches",
+        Function(dynamic_branches, {}),
+        (randn(4, 3),),
+        dynamic_shapes=(({0: Dim.DYNAMIC},),),
+        run_inputs=(randn(5, 3),),
     )

@@ -8,9 +8,8 @@ from typing import Any
 import tico  # noqa: F401  (registers torch.ops.circle_custom)
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn, randn
-
 from recording import Program, program
+from torch import Tensor, nn, randn
 
 
 def layers(name: str, *pairs: tuple[nn.Module, Tensor]) -> Program:
@@ -21,9 +20,7 @@ def layers(name: str, *pairs: tuple[nn.Module, Tensor]) -> Program:
     def body(module: Any, *args: Tensor) -> list[Any]:
         return [layer(args[slot]) for layer, slot in zip(module.layers, slots)]
 
-    return program(
-        name, body, *inputs, layers=nn.ModuleList(layer for layer, _ in pairs)
-    )
+    return program(name, body, *inputs, layers=nn.ModuleList(layer for layer, _ in pairs))
 
 
 def lstm_state() -> Program:
@@ -52,21 +49,21 @@ def programs() -> Iterator[Program]:
     yield program("patches", lambda x: (
         F.unfold(x, (2, 3), padding=1, stride=2), F.fold(F.unfold(x, 3, 2, 1), (7, 6), 3, 2, 1),
     ), image)
-    yield program("pools", lambda l, x, v: (
+    yield program("pools", lambda s, x, v: (
         F.max_pool2d(x - 5, 3, 2, 1), F.max_pool2d(x, 2, ceil_mode=True), F.max_pool2d(x, 2, 3, 0, 2),
-        F.max_pool1d(l, 3, 2), F.max_pool3d(v, 2), F.avg_pool2d(x, 3, 1, 1), F.avg_pool2d(x, 3, 2, 1, True, False),
-        F.avg_pool2d(x, 3, 2, 1, ceil_mode=True), F.avg_pool2d(x, 2, divisor_override=3), F.avg_pool1d(l, 2),
-        F.avg_pool3d(v, 2, 1), F.adaptive_avg_pool2d(x, (4, 3)), F.adaptive_avg_pool2d(x, 1), F.adaptive_avg_pool1d(l, 3),
+        F.max_pool1d(s, 3, 2), F.max_pool3d(v, 2), F.avg_pool2d(x, 3, 1, 1), F.avg_pool2d(x, 3, 2, 1, True, False),
+        F.avg_pool2d(x, 3, 2, 1, ceil_mode=True), F.avg_pool2d(x, 2, divisor_override=3), F.avg_pool1d(s, 2),
+        F.avg_pool3d(v, 2, 1), F.adaptive_avg_pool2d(x, (4, 3)), F.adaptive_avg_pool2d(x, 1), F.adaptive_avg_pool1d(s, 3),
     ), line, image, volume)
     yield program("pool_indices", lambda x, v: (
         *F.max_pool2d(x, 3, 2, 1, return_indices=True), *F.adaptive_max_pool2d(x, (3, 4), return_indices=True),
         *F.max_pool3d(v, 2, return_indices=True), F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2),
     ), image, volume)
-    yield program("resampling", lambda l, x, v: (
+    yield program("resampling", lambda s, x, v: (
         F.interpolate(x, (9, 4)), F.interpolate(x, scale_factor=1.7), F.interpolate(x, (9, 4), mode="nearest-exact"),
         F.interpolate(x, scale_factor=2, mode="bilinear"), F.interpolate(x, (5, 8), mode="bilinear", align_corners=True),
         F.interpolate(x, scale_factor=0.7, mode="bilinear"), F.interpolate(x, (8, 5), mode="bicubic"),
-        F.interpolate(l, 10, mode="linear"), F.interpolate(v, (3, 6, 4), mode="trilinear"),
+        F.interpolate(s, 10, mode="linear"), F.interpolate(v, (3, 6, 4), mode="trilinear"),
     ), line, image[:, :2].clone(), volume)
     yield program("rare_resampling", lambda x, g, t: (
         F.interpolate(x, (3, 4), mode="bilinear", antialias=True), F.interpolate(x, (3, 8), mode="bicubic", antialias=True),

@@ -7,10 +7,9 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from recording import Function, Program
 from torch import Tensor, nn
 from torch.export import Dim
-
-from recording import Function, Program
 
 # Python source, with `x` and `y` for earlier values. Each field is drawn anew: {d} and {e} are axes of x, {n} is a
 # small count, {k} a small size, {p} a padding, {b} a truth value and {c} a number. w(...) is a new weight of that shape.
@@ -67,9 +66,7 @@ class Chain(Function):
         def weight(*shape: int) -> Any:
             key = f"w{number}_{next(made)}"
             if key not in self.weights:
-                self.weights[key] = nn.Parameter(
-                    torch.randn(shape) * 0.5, requires_grad=False
-                )
+                self.weights[key] = nn.Parameter(torch.randn(shape) * 0.5, requires_grad=False)
             return self.weights[key]
 
         return eval(source, {"torch": torch, "F": F, "x": x, "y": y, "w": weight})
@@ -102,12 +99,8 @@ def random_program(seed: int, dynamic: bool) -> tuple[Program, list[str]]:
     ][rng.choice((0, 0, 0, 1)) :]
     axis = rng.choice((0, len(shape) - 2))
     shape[axis] += 3 * dynamic
-    other_shape = [
-        size + 3 * (dynamic and position == axis) for position, size in enumerate(shape)
-    ]
-    inputs, other_inputs = [
-        (torch.randn(sizes), torch.randn(sizes)) for sizes in (shape, other_shape)
-    ]
+    other_shape = [size + 3 * (dynamic and position == axis) for position, size in enumerate(shape)]
+    inputs, other_inputs = [(torch.randn(sizes), torch.randn(sizes)) for sizes in (shape, other_shape)]
     chain, length = Chain(), rng.randint(3, 10)
     while len(chain.lines) < length:
         values = chain(*inputs)
@@ -121,23 +114,15 @@ def random_program(seed: int, dynamic: bool) -> tuple[Program, list[str]]:
         )
         try:
             results = [chain(*given)[-1] for given in (inputs, other_inputs)]
-            usable = all(
-                r.dim() > 0 and 1 < r.numel() <= LARGEST_VALUE and r.abs().max() < 1e3
-                for r in results
-            )
+            usable = all(r.dim() > 0 and 1 < r.numel() <= LARGEST_VALUE and r.abs().max() < 1e3 for r in results)
         except (RuntimeError, IndexError, ValueError, NotImplementedError):
             usable = False
         if not usable:
             chain.lines.pop()
-            for key in [
-                key for key in chain.weights if key.startswith(f"w{len(chain.lines)}_")
-            ]:
+            for key in [key for key in chain.weights if key.startswith(f"w{len(chain.lines)}_")]:
                 del chain.weights[key]
     chain.chosen = sorted({length + 1, *rng.sample(range(2, length + 2), 2)})
-    source = "; ".join(
-        f"v{n + 2} = {line} [x=v{x}, y=v{y}]"
-        for n, (line, x, y) in enumerate(chain.lines)
-    )
+    source = "; ".join(f"v{n + 2} = {line} [x=v{x}, y=v{y}]" for n, (line, x, y) in enumerate(chain.lines))
     sizes = (({axis: Dim.AUTO}, {axis: Dim.AUTO}),) if dynamic else None
     case = Program(
         f"random{'-dynamic' * dynamic}-{seed}",

@@ -9,12 +9,11 @@ import argparse
 import warnings
 from pathlib import Path
 
-import torch
-
 import elementwise_programs
 import graph_programs
 import layer_programs
 import tensor_programs
+import torch
 
 FIXTURES = Path(__file__).parents[2] / "tests" / "fixtures" / "programs"
 

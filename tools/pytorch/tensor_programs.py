@@ -6,9 +6,8 @@ from collections.abc import Iterator
 
 import torch
 import torch.nn.functional as F
-from torch import randint, randn, tensor
-
 from recording import Program, program
+from torch import randint, randn, tensor
 
 
 # fmt: off

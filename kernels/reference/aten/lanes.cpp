@@ -56,7 +56,7 @@ double squared_deviations(std::span<const double> values, double mean) {
   return sum;
 }
 
-double norm_of(std::span<const double> values, double order) {
+double norm_of(std::span<const double> values, double order, DType dtype) {
   if (order == 2) return std::sqrt(squared_deviations(values, 0));
   double result = order == -HUGE_VAL ? HUGE_VAL : 0;
   for (const double value : values) {
@@ -67,7 +67,7 @@ double norm_of(std::span<const double> values, double order) {
       result += order == 0 ? static_cast<double>(size != 0) : std::pow(size, order);
     }
   }
-  return std::isinf(order) || order == 0 ? result : std::pow(result, 1 / order);
+  return std::isinf(order) || order == 0 ? result : std::pow(result, round_to(scalar_type(dtype), 1 / order));
 }
 
 double log_sum_exp(std::span<const double> values) {
@@ -99,7 +99,7 @@ Tensor summed(const Tensor& tensor, const Axes& axes, bool keep_axes) {
 Tensor vector_norm(const Tensor& tensor, const Axes& axes, double order, bool keep_axes) {
   const DType dtype = floating_type(tensor.dtype());
   return reduce_lanes<double>(Lanes(converted(tensor, dtype), axes, keep_axes), dtype,
-                              [=](std::span<const double> values) { return norm_of(values, order); });
+                              [=](std::span<const double> values) { return norm_of(values, order, dtype); });
 }
 
 Tensor log_softmax(const Tensor& tensor, const Axes& axes) {

@@ -60,7 +60,8 @@ Tensor map_lanes(const Lanes& lanes, DType result_type, Function function) {
 double sum_of(std::span<const double> values);
 double mean_of(std::span<const double> values);
 double squared_deviations(std::span<const double> values, double mean);
-double norm_of(std::span<const double> values, double order);
+// The final root's exponent is rounded as a scalar argument of a computation in `dtype` is.
+double norm_of(std::span<const double> values, double order, DType dtype);
 double log_sum_exp(std::span<const double> values);
 // With `zero_if_masked`, a lane of nothing but -inf gives zeros instead of NaN. The two spans may be the same.
 void softmax_of(std::span<const double> values, std::span<double> result, bool zero_if_masked);

@@ -43,7 +43,8 @@ Tensor converted(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor.widened();
   if (!is_floating(dtype)) return tensor.cast(dtype);
   Tensor result = Tensor::wide_uninitialized(dtype, tensor.shape());
-  result.assign(tensor);
+  // A half-precision value that leaves its type takes its rounding along, which is far above the wider type's noise.
+  result.assign(byte_width(tensor.dtype()) == 2 ? tensor.narrowed() : tensor);
   const bool widens = is_floating(tensor.dtype()) && byte_width(dtype) > byte_width(tensor.dtype());
   if (!widens) result.round_to_declared();
   return result;

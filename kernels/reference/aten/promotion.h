@@ -27,8 +27,8 @@ inline DType floating_type(DType type) { return is_floating(type) ? type : DType
 // The type in which PyTorch holds the scalar arguments of a computation in `type`.
 inline DType scalar_type(DType type) { return type == DType::Float64 ? type : DType::Float32; }
 
-// A contiguous, wide tensor declared as `dtype`. A narrowing conversion rounds; any other keeps all the bits. The
-// result may be the operand itself.
+// A contiguous, wide tensor declared as `dtype`, which may be the operand itself. It is rounded if the new type is
+// narrower, or the old one is of half precision.
 Tensor converted(const Tensor& tensor, DType dtype);
 
 // Plain contiguous elements to compute on: doubles for a floating `dtype`, and otherwise int64.

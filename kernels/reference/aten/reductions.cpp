@@ -71,7 +71,8 @@ Tensor norm(const Arguments& args) {
   const char* name = args.has("ord") ? "ord" : "p";
   const Tensor x = floating(args);
   const double order = args.has(name) ? args.real(name, x.dtype()) : 2;
-  return reduce_lanes<double>(reduced_lanes(args, x), x.dtype(), [=](auto values) { return norm_of(values, order); });
+  return reduce_lanes<double>(reduced_lanes(args, x), x.dtype(),
+                              [&](auto values) { return norm_of(values, order, x.dtype()); });
 }
 
 Tensor extreme(const Tensor& x, std::size_t axis, bool largest) {

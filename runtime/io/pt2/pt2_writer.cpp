@@ -166,6 +166,12 @@ class GraphWriter {
     if (!value.is<Attribute::List>()) return literal_json(value, type);
     std::vector<json> elements;
     for (const Attribute& element : value.list()) elements.push_back(attribute_json(node, name, element, type));
+    for (json& element : elements) {
+      // PyTorch lists a size among a subgraph's operands as if it were a tensor.
+      const json& payload = element.begin().value();
+      if (type == "Tensor" && payload.contains("as_name"))
+        element = tagged("as_tensor", tagged("name", payload["as_name"]));
+    }
     return list_json(elements, type);
   }
 
