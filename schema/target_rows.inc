@@ -1,5 +1,5 @@
 // What each runtime accepts: operators, then luci-interpreter, onert's cpu backend and LiteRT. targets.cpp has the key.
-// luci's column is from its sources. The tests hold the other two to runs of onert 0.1.0 and LiteRT 2.4.
+// The tests hold the last two columns to runs of onert 0.1.0 and LiteRT 2.4. No run has confirmed luci's.
 {"ADD", {"f32 i32 i64 qu8 q16 b4", "f32 i32 i64 qu8 q8 r6", "f32 i32 i64 qu8 q8 q16 b6"}},
 {"SUB", {"f32 i32 i64 qu8 b4", "f32 i32 i64 qu8 q8 r6", "f32 i32 i64 qu8 q8 q16 b6"}},
 {"MUL", {"f32 i32 i64 q16 b4", "f32 i32 i64 bool qu8 q8 r6", "f32 i32 i64 qu8 q8 q16 b6"}},
