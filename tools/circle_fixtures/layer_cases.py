@@ -64,7 +64,7 @@ def products() -> Iterator[Case]:
     )
     nibbles = Operand(
         random.integers(-7, 8, (6, 8), np.int8),
-        grid=Grid(np.float32([0.1]), np.int64([0])),
+        grid=Grid(np.array([0.1], np.float32), np.array([0], np.int64)),
         stored_as="int4",
     )
     yield replace(dense, operands=[data(5, 8), nibbles, None], label="int4", types="q8")
