@@ -58,7 +58,8 @@ Expr search(Arguments& args) {
   auto [bounds, x] = args.promoted(args.either("boundaries", "sorted_sequence"), "self");
   // A count does not depend on the order of the bounds, and result() has the type.
   args.ignore({"sorter", "out_int32"});
-  const bool is_right = (args.has("side") && args.one_of("side", {"left", "right"}) == "right") | args.flag("right");
+  const bool names_right = args.has("side") && args.one_of("side", {"left", "right"}) == "right";
+  const bool is_right = args.flag("right") || names_right;
   if (bounds.rank() > 1) bounds = unsqueeze(bounds, -2);
   x = unsqueeze(x, -1);
   return bounds.size(-1) - sum(cast(is_right ? x < bounds : x <= bounds, DType::Int32), {-1});

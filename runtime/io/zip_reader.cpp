@@ -35,8 +35,8 @@ struct Cursor {
       Cursor& cursor = of(stream);
       if (origin == ZLIB_FILEFUNC_SEEK_CUR) offset += cursor.position;
       if (origin == ZLIB_FILEFUNC_SEEK_END) offset += cursor.data.size();
-      if (offset > cursor.data.size()) return -1;
-      cursor.position = offset;
+      // As on a real file, a seek past the end succeeds. minizip makes such seeks after it overlooks a zip64 field.
+      cursor.position = std::min<std::uint64_t>(offset, cursor.data.size());
       return 0;
     };
     table.zclose_file = table.zerror_file = [](void*, void*) { return 0; };

@@ -86,6 +86,17 @@ def test_a_model_that_was_zipped_again_works(circlet, tmp_path, monkeypatch, ver
     assert_as_pytorch(tmp_path / "out.npz")
 
 
+def test_a_zip64_field_may_come_before_another(circlet, tmp_path, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 1 << 20)
+    with zipfile.ZipFile(tmp_path / "model.pt2", "w") as archive:
+        for name, content in ({"filler": bytes(32 << 20)} | members(MODEL.read_bytes())).items():
+            member = zipfile.ZipInfo(name)
+            member.extra = b"FB\0\0"
+            archive.writestr(member, content)
+    circlet("run", tmp_path / "model.pt2", "--inputs", INPUTS, "-o", tmp_path / "out.npz")
+    assert_as_pytorch(tmp_path / "out.npz")
+
+
 def test_an_archive_of_more_members_than_plain_zip_counts_works(circlet, tmp_path):
     named = {f"torch-2.10/extra/{number}": b"" for number in range(66_000)} | members(MODEL.read_bytes())
     circlet("run", written(tmp_path / "model.pt2", zipped(named)), "--inputs", INPUTS, "-o", tmp_path / "out.npz")

@@ -116,6 +116,8 @@ class Continuations {
   bool differs(ValueId id) const {
     // Some real faults move the outputs by less than their noise, and a bias before a norm by a ten-millionth of it.
     constexpr double kNegligible = 1e-3;
+    // In a chaotic model a rounding grows as large as a fault does, which does not make the fault harmless.
+    constexpr double kPlain = 1e3;
     const Tensor right = side_.read(runs_[1], id);
     const Scale scale = scale_of(right);
     const auto moved = [&](const Execution& run) {
@@ -124,7 +126,7 @@ class Continuations {
                                             : score(deviation(right, value, scale, nans_), scale).times_noise;
     };
     const double effect = moved(runs_[0]);
-    return effect > kNegligible && (runs_.size() < 3 || effect == kInfinity || effect > 2 * moved(runs_[2]));
+    return effect > kNegligible && (runs_.size() < 3 || effect > kPlain || effect > 2 * moved(runs_[2]));
   }
 
   const Side& side_;
