@@ -27,5 +27,8 @@ foreach(library IN LISTS libraries hdf5)
   endif()
 endforeach()
 
-execute_process(COMMAND ${patchelf} --set-rpath $ORIGIN/lib ${package}/${module_name} COMMAND_ERROR_IS_FATAL ANY)
+# RPATH, since RUNPATH would hide Python's own folder. Under conda, the system's older libstdc++ would then be loaded
+# first, and PyTorch could not be imported afterwards.
+execute_process(COMMAND ${patchelf} --force-rpath --set-rpath $ORIGIN/lib ${package}/${module_name}
+  COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND ${patchelf} --set-rpath $ORIGIN/../lib ${package}/bin/circlet COMMAND_ERROR_IS_FATAL ANY)

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "api/gate/report.h"
 #include "api/verify.h"
 #include "runtime/core/limits.h"
 
@@ -19,6 +20,7 @@ struct Case {
   Limits bounds = limits();
   bool timing = false;
   std::string machine;
+  std::optional<RunTime> time_to_beat;  // from the baseline, slack included
 
   std::string name, known_failure;
   std::optional<double> timeout;

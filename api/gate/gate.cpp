@@ -148,8 +148,10 @@ void Gate::choose_cases(std::vector<Case> all, const Baseline& baseline) {
     CaseResult result{one.name, printable(one.source), printable(one.candidate), Status::Error, "it was never run"};
     if (!entries[i].empty()) result.baseline = baseline.at(entries[i]).metrics;
     if (entries[i] != one.name) result.former_name = entries[i];
-    report_.cases.push_back(std::move(result));
     one.timing = one.timing || settings_.timing;
+    if (one.timing && result.baseline) one.time_to_beat = result.baseline->time;
+    if (one.time_to_beat) one.time_to_beat->seconds *= 1 + one.parsed_slack().at("seconds");
+    report_.cases.push_back(std::move(result));
     if (!one.timeout) one.timeout = settings_.timeout;
     if (!settings_.machine.empty()) one.machine = settings_.machine;
     cases_.push_back(std::move(one));

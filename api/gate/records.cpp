@@ -142,6 +142,7 @@ OptionValue option_from(const Json& value) {
 
 std::string encode_job(Case one) {
   Json job = {{"circlet", version()}, {"folder", one.folder}, {"timeout", one.time_limit()}};
+  job["to_beat"] = metrics_json({.time = one.time_to_beat});
   for (const Option& option : one.work_options()) {
     const OptionValue value = option_value(option);
     if (value == OptionValue(Strings())) continue;
@@ -158,6 +159,7 @@ Case decode_job(std::string_view job) {
     const std::string sender = json.at("circlet");
     require(sender == version(), "the gate runs Circlet {}, but this worker runs {}", sender, version());
     Case one{.folder = json.at("folder"), .timeout = json.at("timeout").get<double>()};
+    one.time_to_beat = metrics_from(json.at("to_beat")).time;
     const Options options = one.work_options();
     for (const auto& item : json.at("options").items())
       set_option(find_option(options, item.key()), option_from(item.value()));

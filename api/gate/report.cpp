@@ -106,6 +106,7 @@ std::string_view status_name(Status status) {
 }
 
 std::string metric_text(const std::string& metric, double value) {
+  if (metric == "seconds" && value < 1e-3) return fmt::format("{:.3g} us", 1e6 * value);
   if (metric == "seconds") return value < 1 ? fmt::format("{:.3g} ms", 1000 * value) : fmt::format("{:.3g} s", value);
   return metric == "error" ? fmt::format("{:.3g}", value) : fmt::format("{:.0f}", value);
 }
@@ -197,8 +198,8 @@ std::string to_html(const GateReport& report, const std::map<std::string, std::s
 <title>{0}</title>
 <style>{1}
 a {{ color: inherit; }}
-td {{ vertical-align: top; white-space: nowrap; }}
-td.text {{ white-space: normal; overflow-wrap: anywhere; }}
+td, th {{ vertical-align: top; white-space: nowrap; }}
+td.text {{ width: 100%; white-space: normal; overflow-wrap: anywhere; }}
 .number {{ text-align: right; }}
 </style>
 </head>

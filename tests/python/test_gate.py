@@ -93,6 +93,8 @@ def test_time_is_opt_in_and_compared_on_one_machine_only() -> None:
     edit_baseline("a", timing=timing | {"seconds": 1e-12, "noise": 0})
     assert "timing" not in gate()["a"]["metrics"]
     assert "another machine" in gate("--timing", "--machine", "other")["a"]["notes"][0]
+    edit_baseline("a", timing=timing | {"seconds": 1000, "noise": 0})
+    assert "seconds fell" in gate("--timing")["a"]["notes"][0]
 
 
 def test_update_never_records_a_failure() -> None:
