@@ -6,6 +6,7 @@
 #include "kernels/reference/aten/aten_reference.h"
 #include "kernels/reference/circle/circle_reference.h"
 #include "runtime/core/error.h"
+#include "runtime/ir/aten_signature.h"
 
 namespace circlet {
 namespace {
@@ -13,7 +14,8 @@ namespace {
 std::string aten_table() {
   std::string rows;
   std::size_t converted = 0;
-  const std::vector<std::string> operators = aten_reference().operators();
+  std::vector<std::string> operators = aten_reference().operators();
+  std::erase_if(operators, [](const std::string& op) { return functional_twin(op).has_value(); });
   for (const std::string& op : operators) {
     const bool converts = is_convertible(op);
     converted += converts ? 1 : 0;

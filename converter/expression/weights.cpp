@@ -1,5 +1,7 @@
 #include "converter/expression/weights.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 namespace circlet::converter {
@@ -52,9 +54,18 @@ void copy_plane(const float* from, const float* factors, Walk rows, Walk columns
   }
 }
 
+// Faulting in fresh memory by small pages takes longer than filling it.
+void prefer_huge_pages(std::span<std::byte> memory) {
+  constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(memory.data()) % kHugePage;
+  if (memory.size() < skipped + kHugePage) return;
+  madvise(memory.data() + skipped, (memory.size() - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
 Tensor copy_floats(const Tensor& tensor, std::size_t scaled_axis, const float* factors) {
   Tensor result = Tensor::uninitialized(DType::Float32, tensor.shape());
   if (tensor.size() == 0) return result;
+  prefer_huge_pages(result.mutable_bytes());
   const float* from = tensor.view({}, {}, tensor.offset()).values<float>().data();
   float* to = result.mutable_values<float>().data();
   const std::vector<Walk> axes = merged_axes(tensor, scaled_axis);

@@ -62,9 +62,14 @@ Expr vector_or_matrix_norm(Arguments& args) {
 
 // Combines each element with all before it, in as many rounds as the length has bits.
 template <typename Combine>
-Expr scan(Expr x, int axis, const Term& neutral, Combine combine) {
-  for (std::int64_t reach = 1; x.rank() > 0 && reach < x.size(axis).value(); reach *= 2) {
-    x = combine(x, pad_axis(x, axis, {reach, -reach}, neutral));
+Expr scan(Expr x, int axis, Combine combine) {
+  if (x.rank() == 0) return x;
+  // For a length that is known only at run time, the rounds cover any that int32 can count.
+  const std::int64_t longest = x.dim(axis) == kDynamic ? kToTheEnd : x.dim(axis);
+  const Expr at = iota(x.builder(), x.size(axis));
+  for (std::int64_t reach = 1; reach < longest; reach *= 2) {
+    const Expr earlier = gather(x, axis, maximum(at - reach, 0));
+    x = select(along_axis(at >= reach, axis, x.rank()), combine(x, earlier), x);
   }
   return x;
 }
@@ -72,26 +77,19 @@ Expr scan(Expr x, int axis, const Term& neutral, Combine combine) {
 Expr running(Arguments& args) {
   const Expr x = args.self();
   const int axis = args.axis("dim", x.rank());
-  if (args.name_has("prod")) return scan(x, axis, 1, [](Expr a, Expr b) { return a * b; });
-  if (args.name_has("log")) return scan(x, axis, -kInfinity, logaddexp);
+  if (args.name_has("prod")) return scan(x, axis, [](Expr a, Expr b) { return a * b; });
+  if (args.name_has("log")) return scan(x, axis, logaddexp);
   return x.rank() == 0 ? x : cumsum(x, axis);
-}
-
-// Meeting an element twice does not change an extreme, so the first ones stand in for what lies before them.
-Expr extremes_so_far(const char* op, Expr x, int axis) {
-  for (std::int64_t reach = 1; reach < x.size(axis).value(); reach *= 2) {
-    x = binary(op, x, concatenate({slice(x, axis, 0, reach), slice(x, axis, 0, -reach)}, axis));
-  }
-  return x;
 }
 
 Exprs running_extreme(Arguments& args) {
   const Expr x = args.self();
   const int axis = args.axis("dim", x.rank());
   if (x.rank() == 0) return {x, args.builder().scalar(0)};
-  const Expr values = extremes_so_far(args.name_has("max") ? "MAXIMUM" : "MINIMUM", x, axis);
+  const Expr values =
+      scan(x, axis, [&](Expr a, Expr b) { return args.name_has("max") ? maximum(a, b) : minimum(a, b); });
   const Expr at = along_axis(iota(args.builder(), x.size(axis)), axis, x.rank());
-  return {values, extremes_so_far("MAXIMUM", select(equal(x, values), at, 0), axis)};
+  return {values, scan(select(equal(x, values), at, 0), axis, maximum)};
 }
 
 Expr differences(Arguments& args) {

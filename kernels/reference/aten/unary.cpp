@@ -69,7 +69,10 @@ const RealFunction kRoundedFunctions[] = {
     {"rsqrt", [](double x) { return 1 / std::sqrt(x); }},
     {"sigmoid special_expit", sigmoid},
     {"sin", std::sin},
-    {"sinc special_sinc", [](double x) { return x == 0 ? 1 : std::sin(kPi * x) / (kPi * x); }},
+    {"sinc special_sinc",
+     [](double x) { return x == 0                 ? 1
+                           : std::fmod(x, 1) == 0 ? 0
+                                                  : std::sin(kPi * x) / (kPi * x); }},
     {"sinh", std::sinh},
     {"special_ndtr", [](double x) { return 0.5 * std::erfc(-x / std::numbers::sqrt2); }},
     {"sqrt", std::sqrt},
