@@ -21,6 +21,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 
 # HDF5 is loaded on demand, so dpkg-shlibdeps cannot see it.
-execute_process(COMMAND dpkg-query --search "*/${CIRCLET_HDF5_NAME}" OUTPUT_VARIABLE hdf5_owner ERROR_QUIET)
+file(REAL_PATH ${CIRCLET_HDF5_LIBRARY} hdf5_file)
+execute_process(COMMAND dpkg-query --search ${hdf5_file} OUTPUT_VARIABLE hdf5_owner ERROR_QUIET)
 string(REGEX MATCH "^[^:]+" CPACK_DEBIAN_PACKAGE_RECOMMENDS "${hdf5_owner}")
 include(CPack)
