@@ -55,6 +55,12 @@ TEST(Verdict, ReportsTwoIndependentFaultsInOrder) {
   EXPECT_EQ(blamed(report, 1), Names{"linear"});
 }
 
+TEST(Verdict, PairsNoTensorWithALikenessFromBeforeItsOperands) {
+  const Report report = check_against("two_norms", "two_norms_wrong_power");
+  ASSERT_EQ(report.faults.size(), 1U) << report;
+  EXPECT_EQ(blamed(report), Names{"pow_1"});
+}
+
 TEST(Verdict, PairsTensorsWithoutNames) {
   Model candidate = conversion_of(demo_model());
   node_of(candidate, "INSTANCE_NORM").attributes.set("epsilon", 1e-6);

@@ -77,6 +77,13 @@ def masked(x: Tensor, fill: float) -> Tensor:
     return scores.softmax(-1) * 3
 
 
+def two_norms(x: Tensor, power: int) -> Tensor:
+    """The insides of the first norm look much like the nodes of the second."""
+    x = x * 4
+    x = x + 0.1 * F.layer_norm(x, [16]).tanh()
+    return (x * torch.rsqrt(x.pow(power).mean(-1, keepdim=True) + 1e-5)).tanh()
+
+
 def programs() -> Iterator[Program]:
     """Variants of one program stand together. The conversion of one is a wrong conversion of the others."""
     torch.manual_seed(0)
@@ -106,6 +113,8 @@ def programs() -> Iterator[Program]:
     yield Program("any_batch", program("", lambda x: x.softmax(0)).module, (x,), {}, (({0: torch.export.Dim("n")},),))
     for update in ("add", "copy", "lost"):
         yield Program(f"total_{update}", Total(update), (torch.randn(4),))
+    yield program("two_norms", lambda x: two_norms(x, 2), torch.randn(16, 16))
+    yield program("two_norms_wrong_power", lambda x: two_norms(x, 4), torch.randn(16, 16))
 
 
 def main() -> None:

@@ -86,7 +86,10 @@ std::vector<Origin> blame(const Side& source, const Group& group, ValueId result
       [&](std::size_t node) { return source.graph().value(source.node(node).outputs.at(0)).aten.is_number; });
   const auto changes_nothing = [&](std::size_t node) {
     const Node& made = source.node(node);
-    return made.aliases && made.writes.empty() && rearranges(source, node);
+    const auto is_named = [&](const char* word) { return made.op.find(word) != std::string::npos; };
+    const bool reorders =
+        is_named("transpose") || is_named("permute") || is_named("swap") || is_named("movedim") || is_named("aten.t.");
+    return made.aliases && made.writes.empty() && rearranges(source, node) && !reorders;
   };
   drop_unless_all(changes_nothing);
   if (suspects.size() <= kLargestFusion) {

@@ -168,7 +168,8 @@ void Matcher::reject_harmful(Pairing& pairing, const Pass& pass) const {
       if (!seen.insert(id).second) continue;
       const auto found = pair_of.find(id);
       if (found == pair_of.end()) open.push_back(id);
-      if (found != pair_of.end() && !found->second->firm) harmful.push_back(*found->second);
+      if (found != pair_of.end() && !found->second->firm && !fresh_.contains(found->second->key()))
+        harmful.push_back(*found->second);
     }
   }
   for (const Pair& pair : harmful) pairing.reject(pair);
@@ -180,6 +181,55 @@ void Matcher::sort_pairs(Pairing& pairing) const {
   });
 }
 
+// For each of the source's values, the last node of the candidate that stands for one of its ancestors.
+std::vector<std::size_t> Matcher::causal_bounds(const Pairing& pairing) const {
+  const Side& source = graphs_.source;
+  std::map<ValueId, std::size_t> partner_node;
+  for (const Pair& pair : pairing.pairs)
+    partner_node[pair.source] = graphs_.candidate.flow().producer(pair.candidate).value_or(0);
+  std::vector<std::size_t> bounds(source.graph().values.size());
+  for (std::size_t node = 0; node < source.graph().nodes.size(); ++node) {
+    std::size_t bound = 0;
+    for (const ValueId id : source.flow().sources(node)) {
+      bound = std::max(bound, bounds[static_cast<std::size_t>(id)]);
+      const auto partner = partner_node.find(id);
+      const bool is_anchor =
+          partner != partner_node.end() && !rearranges(source, source.flow().producer(id).value_or(0));
+      if (is_anchor) bound = std::max(bound, partner->second);
+    }
+    for (const ValueId id : source.node(node).outputs) bounds[static_cast<std::size_t>(id)] = bound;
+  }
+  return bounds;
+}
+
+// The close proposals first. A looser one must not put a tensor before what it is made from.
+std::set<std::pair<ValueId, ValueId>> Matcher::assign(Pairing& pairing, const std::vector<Proposal>& proposals) {
+  std::set<std::size_t> sources;
+  std::set<ValueId> candidates;
+  std::set<std::pair<ValueId, ValueId>> loose;
+  std::vector<std::size_t> inexact;
+  for (const bool close : {true, false}) {
+    const std::vector<std::size_t> bounds = close ? std::vector<std::size_t>() : causal_bounds(pairing);
+    for (const Proposal& proposal : proposals) {
+      const ValueId value = known_[proposal.known].value;
+      if ((proposal.resemblance.distance <= close_) != close) continue;
+      if (sources.contains(proposal.known) || candidates.contains(proposal.candidate)) continue;
+      if (!close && graphs_.candidate.flow().producer(proposal.candidate) < bounds[static_cast<std::size_t>(value)])
+        continue;
+      sources.insert(proposal.known);
+      candidates.insert(proposal.candidate);
+      if (close && proposal.resemblance.distance > close_ / 30) inexact.push_back(pairing.pairs.size());
+      pairing.pairs.push_back({value, proposal.candidate, proposal.resemblance.layout, close});
+      (close ? fresh_ : loose).insert(pairing.pairs.back().key());
+    }
+  }
+  // Behind a fault, a variance may be as close to itself plus epsilon as to its own partner. The next round can tell.
+  for (const std::size_t position : loose.empty() ? std::vector<std::size_t>() : inexact)
+    pairing.pairs[position].firm = false;
+  sort_pairs(pairing);
+  return loose;
+}
+
 // After a small fault the tensors are merely near. Restarting from them makes the next round's matches exact again.
 void Matcher::extend(Pairing& pairing) {
   constexpr int kMostRounds = 4;
@@ -187,21 +237,11 @@ void Matcher::extend(Pairing& pairing) {
   for (int round = 0; round < kMostRounds; ++round) {
     const std::vector<Proposal> proposals = propose(pairing);
     std::erase_if(pairing.pairs, [](const Pair& pair) { return !pair.firm; });
-    std::set<std::size_t> sources;
-    std::set<ValueId> candidates;
-    std::set<std::pair<ValueId, ValueId>> loose;
-    for (const Proposal& proposal : proposals) {
-      if (sources.contains(proposal.known) || candidates.contains(proposal.candidate)) continue;
-      sources.insert(proposal.known);
-      candidates.insert(proposal.candidate);
-      const bool firm = proposal.resemblance.distance <= close_;
-      pairing.pairs.push_back({known_[proposal.known].value, proposal.candidate, proposal.resemblance.layout, firm});
-      (firm ? fresh_ : loose).insert(pairing.pairs.back().key());
-    }
-    sort_pairs(pairing);
-    if (loose.empty() || loose == earlier) return;
+    std::set<std::pair<ValueId, ValueId>> loose = assign(pairing, proposals);
+    if (loose.empty() || loose == earlier) break;
     earlier = std::move(loose);
   }
+  for (Pair& pair : pairing.pairs) pair.firm = pair.firm || fresh_.contains(pair.key());
 }
 
 std::optional<Resemblance> Matcher::resemblance(const Known& known, const Tensor& candidate, double furthest) {
@@ -278,9 +318,14 @@ bool Matcher::split(Pairing& pairing, std::size_t site, bool site_is_far) {
         return !readers.contains(later->node) || moments.distance_to(known.fingerprint.moments()) <= kIdentical ||
                (moments.is_uniform && element_count(later->fingerprint.shape()) > 1);
       });
-      for (const Layout& layout : layouts_of(known)) {
-        const bool same_shape = without_ones(layout.permuted(values[i].shape())) == without_ones(held.shape());
-        if (witnesses.empty() || i >= best || !(same_shape || layout.keeps_order())) continue;
+      // An elementwise operator agrees in any layout, so the shape must decide where it can.
+      std::vector<Layout> layouts = layouts_of(known);
+      std::erase_if(layouts, [&](const Layout& one) {
+        return without_ones(one.permuted(values[i].shape())) != without_ones(held.shape());
+      });
+      if (layouts.empty()) layouts.emplace_back();
+      for (const Layout& layout : layouts) {
+        if (witnesses.empty() || i >= best) continue;
         Execution trial = execution;
         trial.replace(id, graphs_.candidate.stored(id, layout.to_candidate(values[i], held.shape())));
         if (!heals(std::move(trial), witnesses, budget)) continue;

@@ -45,6 +45,9 @@ class Matcher {
   const std::vector<Layout>& layouts_of(const Known& known);
   std::optional<Resemblance> resemblance(const Known& known, const Tensor& candidate, double furthest);
   bool heals(Execution execution, const std::vector<const Known*>& witnesses, std::size_t& budget);
+  std::vector<std::size_t> causal_bounds(const Pairing& pairing) const;
+  // Adds a pair for the best proposal of each value, and returns those that are merely alike.
+  std::set<std::pair<ValueId, ValueId>> assign(Pairing& pairing, const std::vector<Proposal>& proposals);
   void sort_pairs(Pairing& pairing) const;
 
   const Graphs& graphs_;
