@@ -104,6 +104,7 @@ def fuzz(target: str, seconds: int) -> int:
         (folder / "corpus" / f"seed-{number}").write_bytes(seed)
 
     flags = f"-fork=1 -ignore_crashes=1 -timeout=10 -malloc_limit_mb=512 -max_len={longest} -max_total_time={seconds}"
+    flags += " -entropic=0"  # with this many edges, its bookkeeping takes half the time
     command = [
         str(ROOT / "build" / "sanitize" / "bin" / f"fuzz_{target}"),
         *flags.split(),

@@ -1,6 +1,7 @@
 #include "converter/lower/lower.h"
 
 #include <algorithm>
+#include <stdexcept>
 #include <unordered_map>
 
 #include "converter/lower/lowerings.h"
@@ -67,6 +68,9 @@ class GraphLowerer {
       refusals_.add(node, error.cause());
       // Stand-ins let the search for other such nodes go on.
       for (const ValueId id : node.outputs) bind(id, builder_.at(editor_.add_input({.type = source_.value(id).type})));
+    } catch (const std::out_of_range&) {  // lowerings take the length of a list or a shape from PyTorch's rules
+      throw Error(ErrorKind::BadInput, "a list or a shape is shorter than the operator needs; the file is damaged")
+          .at_node(node.name, node.op, node.source_line());
     }
   }
 

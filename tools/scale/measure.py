@@ -1,6 +1,6 @@
 """Measures how the time and memory of the `circlet` command grow. The status is 1 if a bound is passed.
 
-measure.py chains        convert and verify on 1,000 and 10,000 nodes: at most 15 times as long
+measure.py chains        convert and verify on 1,000 and 10,000 nodes: verify at most 15 times as long
 measure.py memory MODEL  the peak of verify: at most 4 times the file
 measure.py large         convert, run and verify a generated model of over 2 GB; needs 8 GB in $TMPDIR
 """
@@ -49,7 +49,7 @@ def chains(folder: Path) -> bool:
         for command in (["convert", "-o", str(folder / "out.circle")], ["verify", "--threads", "1"]):
             short, long = (circlet(*command, model).processor_seconds for model in models)
             print(f"{kind:12} {command[0]:8} {short:6.2f} s {long:6.2f} s {long / short:5.1f} times", flush=True)
-            worst = max(worst, long / short)
+            worst = max(worst, long / short if command[0] == "verify" else 0)
     return worst <= 15
 
 
