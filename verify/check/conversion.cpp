@@ -121,7 +121,7 @@ bool ConversionCheck::examine_site(Examination& examination, std::size_t site) {
 
   const Flips flips = has_step(graphs_.source, group) ? flips_at(graphs_, pairing_, probe, site, comparison, judgement)
                                                       : Flips{false, comparison.actual};
-  if (flips.explain_all) {
+  if (flips.explain_all && !(is_inner && restart_does_harm(examination.pass, inspected, site))) {
     examination.statuses[pair.key()] = "unstable";
     report_.warn({"unstable",
                   fmt::format("rounding flips a step on the probe '{}', so either result is right", probe.name),

@@ -7,23 +7,6 @@
 namespace circlet::verify {
 namespace {
 
-// The restart changes the errors at the next pairs alone. After a real fault it lowers them.
-bool restart_does_harm(const Pass& restarted, const Pass& inspected, std::size_t site) {
-  if (restarted.failure.has_value() != inspected.failure.has_value()) return restarted.failure.has_value();
-  double with = 0;
-  double without = 0;
-  for (std::size_t i = site + 1; i < restarted.sites.size(); ++i) {
-    const Comparison& first = restarted.sites[i];
-    const Comparison& second = inspected.sites[i];
-    if (!first.made || !second.made) continue;
-    if (first.incompatible.empty() != second.incompatible.empty()) return second.incompatible.empty();
-    if (first.deviation.squares == second.deviation.squares) continue;
-    with += first.deviation.squares;
-    without += second.deviation.squares;
-  }
-  return without < with;
-}
-
 // A comparison, an argmax and the like.
 bool decides(const Side& side, std::size_t position) {
   const std::vector<ValueId>& results = side.node(position).outputs;
@@ -139,6 +122,22 @@ class Continuations {
 };
 
 }  // namespace
+
+bool restart_does_harm(const Pass& restarted, const Pass& inspected, std::size_t site) {
+  if (restarted.failure.has_value() != inspected.failure.has_value()) return restarted.failure.has_value();
+  double with = 0;
+  double without = 0;
+  for (std::size_t i = site + 1; i < restarted.sites.size(); ++i) {
+    const Comparison& first = restarted.sites[i];
+    const Comparison& second = inspected.sites[i];
+    if (!first.made || !second.made) continue;
+    if (first.incompatible.empty() != second.incompatible.empty()) return second.incompatible.empty();
+    if (first.deviation.squares == second.deviation.squares) continue;
+    with += first.deviation.squares;
+    without += second.deviation.squares;
+  }
+  return without < with;
+}
 
 Reach trace_reach(const Graphs& graphs, const Pairing& pairing, const Probe& probe, std::size_t site,
                   const Pass& restarted, const Pass& inspected, const Tensor& actual, double times_noise) {
