@@ -8,8 +8,12 @@
 #include "api/option_values.h"
 #include "api/verify.h"
 #include "api/version.h"
-#include "library/bridge.h"
 #include "verify/report/formats.h"
+
+// Once the public function circlet::verify is declared, clang 14 no longer finds the namespace of that name.
+namespace verification = circlet::verify;
+
+#include "library/bridge.h"
 
 namespace circlet {
 namespace {
@@ -55,9 +59,10 @@ std::vector<Port> ports(const Graph& graph, const std::vector<ValueId>& ids, std
   return found;
 }
 
-Verdict verdict_of(const verify::Report& report) {
-  Verdict verdict{
-      .equivalent = report.equivalent(), .text = verify::to_terminal(report), .json = verify::to_json(report)};
+Verdict verdict_of(const verification::Report& report) {
+  Verdict verdict{.equivalent = report.equivalent(),
+                  .text = verification::to_terminal(report),
+                  .json = verification::to_json(report)};
   if (report.equivalent() || report.faults.front().source_nodes.empty()) return verdict;
   const std::vector<Origin>& origins = report.faults.front().source_nodes;
   for (const Origin& origin : origins) verdict.source_nodes.push_back(origin.node);
