@@ -134,10 +134,15 @@ def on_onnxruntime(entry: Entry) -> Round:
         "session.force_spinning_stop", "1"
     )  # frees the cores for the next turn
     session = onnxruntime.InferenceSession(model, settings)
-    feed = {
-        declared.name: entry.arrays[declared.name] for declared in session.get_inputs()
-    }
-    return rounds_of(lambda: session.run(None, feed))
+    feed = {declared.name: entry.arrays[declared.name] for declared in session.get_inputs()}
+    # Outputs are bound to memory of their own, so that a run allocates no more than Circlet's does.
+    outputs = session.run(None, feed)
+    binding = session.io_binding()
+    for name, array in feed.items():
+        binding.bind_cpu_input(name, array)
+    for declared, array in zip(session.get_outputs(), outputs, strict=True):
+        binding.bind_ortvalue_output(declared.name, onnxruntime.OrtValue.ortvalue_from_numpy(array))
+    return rounds_of(lambda: (session.run_with_iobinding(binding), outputs))  # the binding only borrows them
 
 
 def as_tflite(model: Path) -> bytes:
