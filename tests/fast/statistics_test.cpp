@@ -115,7 +115,8 @@ TEST_P(Statistics, InterleavedInstanceNormKeepsItsBound) {
     for (const auto& [mean, spread] : kMeansAndSpreads) {
       const Index pixels = channels == 6 ? 8200 : between(2, 70);
       const Floats in = normal(2 * pixels * channels, mean, spread);
-      in[0] += float(3000 * spread);
+      // In the large image, these are the pixels from which the mean is first estimated.
+      for (Index pixel = 0; pixel < pixels; pixel += 264) in[pixel * channels] += float(3000 * spread);
       const Floats gamma = normal(channels, 1, 0.2);
       const Floats beta = normal(channels);
       const Normalization norm{1e-5, gamma.data(), beta.data()};
