@@ -9,6 +9,7 @@ A peer that is missing or refuses a model is named on standard error, and left o
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import math
 import statistics
@@ -40,14 +41,10 @@ class Entry:
         self.program = torch.export.load(self.path)
         arguments, keywords = self.program.example_inputs
         if keywords:
-            raise SystemExit(
-                f"{self.path}: sample inputs given by keyword are not supported"
-            )
+            raise SystemExit(f"{self.path}: sample inputs given by keyword are not supported")
         self.arguments = arguments
         names = self.program.graph_signature.user_inputs
-        self.arrays = {
-            str(name): tensor.numpy() for name, tensor in zip(names, arguments)
-        }
+        self.arrays = {str(name): tensor.numpy() for name, tensor in zip(names, arguments)}
         np.savez(self.scratch / "inputs.npz", **self.arrays)
 
     def circlet(self, *arguments: object) -> None:
@@ -120,19 +117,18 @@ def on_onnxruntime(entry: Entry) -> Round:
     import onnxruntime
 
     model = entry.scratch / "model.onnx"
-    torch.onnx.export(
-        entry.program,
-        entry.arguments,
-        model,
-        dynamo=True,
-        opset_version=20,
-        verbose=False,
-    )
+    with contextlib.redirect_stdout(sys.stderr):  # the exporter talks
+        torch.onnx.export(
+            entry.program,
+            entry.arguments,
+            model,
+            dynamo=True,
+            opset_version=20,
+            verbose=False,
+        )
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = entry.options.threads
-    settings.add_session_config_entry(
-        "session.force_spinning_stop", "1"
-    )  # frees the cores for the next turn
+    settings.add_session_config_entry("session.force_spinning_stop", "1")  # frees the cores for the next turn
     session = onnxruntime.InferenceSession(model, settings)
     feed = {declared.name: entry.arrays[declared.name] for declared in session.get_inputs()}
     # Outputs are bound to memory of their own, so that a run allocates no more than Circlet's does.
@@ -150,9 +146,7 @@ def as_tflite(model: Path) -> bytes:
     import flatbuffers
     from circle_schema import circle
 
-    unpacked: Any = circle.Model.ModelT.InitFromObj(
-        circle.Model.Model.GetRootAs(model.read_bytes(), 0)
-    )
+    unpacked: Any = circle.Model.ModelT.InitFromObj(circle.Model.Model.GetRootAs(model.read_bytes(), 0))
     unpacked.version = 3
     for code in unpacked.operatorCodes or []:
         if code.builtinCode == circle.BuiltinOperator.BuiltinOperator.BROADCAST_TO:
@@ -188,19 +182,12 @@ def race(entry: Entry, peers: list[str]) -> dict[str, float]:
             subprocess.CalledProcessError,
         ) as error:
             print(f"{entry.path}: no {name}: {str(error)[:200]}", file=sys.stderr)
-    rounds = [
-        {name: one_round() for name, one_round in runners.items()}
-        for _ in range(ROUNDS)
-    ]
-    return {
-        name: statistics.median(times[name] for times in rounds) for name in runners
-    }
+    rounds = [{name: one_round() for name, one_round in runners.items()} for _ in range(ROUNDS)]
+    return {name: statistics.median(times[name] for times in rounds) for name in runners}
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--threads", type=int, default=1)
     mode = parser.add_mutually_exclusive_group()
@@ -219,9 +206,7 @@ def main() -> int:
     warnings.simplefilter("ignore")
     peers = ["LiteRT"] if options.quantize else list(PEERS)
     columns = ["Circlet", *peers]
-    print(
-        f"| milliseconds | {' | '.join(columns)} | speed-up |\n| --- |{' ---: |' * (len(columns) + 1)}"
-    )
+    print(f"| milliseconds | {' | '.join(columns)} | speed-up |\n| --- |{' ---: |' * (len(columns) + 1)}")
     speedups = []
     for path in options.models:
         with tempfile.TemporaryDirectory() as scratch:
@@ -231,12 +216,8 @@ def main() -> int:
                 raise SystemExit(error.stderr) from error
         if len(seconds) == 1:
             raise SystemExit(f"{path}: no peer could run it")
-        speedups.append(
-            min(seconds[name] for name in peers if name in seconds) / seconds["Circlet"]
-        )
-        cells = " | ".join(
-            f"{seconds[name] * 1e3:.3g}" if name in seconds else "" for name in columns
-        )
+        speedups.append(min(seconds[name] for name in peers if name in seconds) / seconds["Circlet"])
+        cells = " | ".join(f"{seconds[name] * 1e3:.3g}" if name in seconds else "" for name in columns)
         name = path.parent.name if path.stem == "model" else path.stem
         print(f"| {name} | {cells} | {speedups[-1]:.2f} |", flush=True)
     print(
