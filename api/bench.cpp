@@ -41,10 +41,13 @@ std::vector<Tensor> made_up_inputs(const Model& model) {
   for (std::size_t i = 0; i < model.user_input_count(); ++i) {
     const Value& input = model.entry().value(model.entry().inputs[i]);
     if (!is_static(input.type.shape)) {
-      throw Error(Error(ErrorKind::BadInput, fmt::format("the input '{}' has a dynamic size", input.name), "Give inputs with --inputs.").in_file(model.path));
+      throw Error(Error(ErrorKind::BadInput, fmt::format("the input '{}' has a dynamic size", input.name),
+                        "Give inputs with --inputs.")
+                      .in_file(model.path));
     }
     Tensor& tensor = inputs.emplace_back(Tensor::zeros(input.type.dtype, input.type.shape));
-    for (std::int64_t at = 0; is_floating(tensor.dtype()) && at < tensor.size(); ++at) tensor.set_real(at, normal(random));
+    for (std::int64_t at = 0; is_floating(tensor.dtype()) && at < tensor.size(); ++at)
+      tensor.set_real(at, normal(random));
   }
   return inputs;
 }
@@ -68,7 +71,8 @@ Tensor resident(const Tensor& input) {
 
 // The operators once each, without ATen's prefix and overload, and without the views that a kernel only reads through.
 std::string operators_of(const Graph& graph, const Step& step) {
-  static const std::set<std::string, std::less<>> views{"RESHAPE", "TRANSPOSE", "view", "reshape", "transpose", "permute"};
+  static const std::set<std::string, std::less<>> views{"RESHAPE", "TRANSPOSE", "view",
+                                                        "reshape", "transpose", "permute"};
   std::vector<std::string> names;
   for (const std::size_t position : step.nodes) {
     std::string name = graph.nodes[position].op;
@@ -126,7 +130,8 @@ std::vector<BenchRow> profile(Execution& execution, const std::vector<Tensor>& i
   std::vector<BenchRow> rows;
   for (execution.start(inputs); !execution.done();) {
     const Step& step = execution.advance();
-    BenchRow& row = rows.emplace_back(BenchRow{operators_of(graph, step), step.fast ? step.kernel : "reference", source_of(graph, step)});
+    BenchRow& row = rows.emplace_back(
+        BenchRow{operators_of(graph, step), step.fast ? step.kernel : "reference", source_of(graph, step)});
     for (const std::size_t position : step.nodes) row.nodes.push_back(graph.nodes[position].name);
     row.bytes = traffic_of(execution, step);
     row.flops = step.flops;
@@ -162,7 +167,8 @@ std::vector<BenchRow> grouped(const std::vector<BenchRow>& steps, Key key_of) {
   std::map<std::pair<std::string, std::string>, BenchRow> groups;
   for (const BenchRow& step : steps) {
     const std::pair<std::string, std::string> key = key_of(step);
-    BenchRow& group = groups.try_emplace(key, BenchRow{.name = key.first, .kernel = key.second, .steps = 0}).first->second;
+    BenchRow& group =
+        groups.try_emplace(key, BenchRow{.name = key.first, .kernel = key.second, .steps = 0}).first->second;
     ++group.steps;
     group.time.median += step.time.median;
     group.time.spread += step.time.spread * step.time.median;
@@ -175,7 +181,8 @@ std::vector<BenchRow> grouped(const std::vector<BenchRow>& steps, Key key_of) {
     if (group.time.median > 0) group.time.spread /= group.time.median;
     rows.push_back(std::move(group));
   }
-  std::stable_sort(rows.begin(), rows.end(), [](const BenchRow& a, const BenchRow& b) { return a.time.median > b.time.median; });
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const BenchRow& a, const BenchRow& b) { return a.time.median > b.time.median; });
   return rows;
 }
 
@@ -197,7 +204,8 @@ std::vector<BenchRow> BenchReport::by_source_line() const {
 }
 
 BenchReport bench(Model model, const BenchSettings& settings) {
-  require(settings.repeat >= 0 && settings.repeat <= kMostRuns, "the number of runs must be from 1 to {}, not {}", kMostRuns, settings.repeat);
+  require(settings.repeat >= 0 && settings.repeat <= kMostRuns, "the number of runs must be from 1 to {}, not {}",
+          kMostRuns, settings.repeat);
   BenchReport report{.model = model.path};
   Runner runner(std::move(model), settings.run);
   std::vector<Tensor> user_inputs = chosen_inputs(runner.model(), settings.inputs, report.notes);
@@ -211,14 +219,16 @@ BenchReport bench(Model model, const BenchSettings& settings) {
   const std::vector<Tensor>* results = nullptr;
   const auto run = [&] { results = &execution->run(inputs); };
   const double warm = seconds_of(run);
-  report.repeat = static_cast<std::size_t>(settings.repeat > 0 ? static_cast<double>(settings.repeat) : std::clamp(1 / warm, 3.0, 1e4));
+  report.repeat = static_cast<std::size_t>(settings.repeat > 0 ? static_cast<double>(settings.repeat)
+                                                               : std::clamp(1 / warm, 3.0, 1e4));
   std::vector<double> seconds(report.repeat);
   for (double& time : seconds) time = seconds_of(run);
   report.time = timing_of(seconds);
   report.fastest_seconds = *std::min_element(seconds.begin(), seconds.end());
 
   std::vector<Tensor> outputs;
-  for (std::size_t i = 0; i < runner.model().user_output_count(); ++i) outputs.push_back((*results)[i].narrowed().clone());
+  for (std::size_t i = 0; i < runner.model().user_output_count(); ++i)
+    outputs.push_back((*results)[i].narrowed().clone());
   report.outputs = name_outputs(runner.model(), outputs);
   report.steps = profile(*execution, inputs, std::min(report.repeat, kMostProfiledRuns));
   report.threads = runner.pool().workers();

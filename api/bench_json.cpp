@@ -40,12 +40,15 @@ Json rows_as_json(const std::vector<BenchRow>& rows) {
 // With what a comparison needs.
 BenchReport report_from(const Json& json) {
   const int version = json.at("version");
-  require(version == kReportVersion, "is a report of version {}, but this Circlet reads version {}", version, kReportVersion);
+  require(version == kReportVersion, "is a report of version {}, but this Circlet reads version {}", version,
+          kReportVersion);
   BenchReport report{json.at("model"), json.at("instruction_set"), json.at("threads"), json.at("repeat")};
   report.time = {json.at("median_seconds"), json.at("spread")};
   require(report.time.median > 0, "gives a median time of {} seconds", report.time.median);
   for (const Json& step : json.at("steps")) {
-    report.steps.push_back({.name = step.at("name"), .kernel = step.at("kernel"), .source = step.value("source", ""),
+    report.steps.push_back({.name = step.at("name"),
+                            .kernel = step.at("kernel"),
+                            .source = step.value("source", ""),
                             .time = {step.at("seconds"), step.at("spread")}});
   }
   return report;

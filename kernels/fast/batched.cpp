@@ -56,7 +56,6 @@ Attention::Attention(Layout layout)
 
 void Attention::run(const float* query, const float* key, const float* value, const float* mask, float* out,
                     Scratch& scratch, Parallel& parallel) const {
-  
   const Loops& table = loops();
   const Layout& at = layout_;
   const Index keys_size = round_up(scores_.packed_size(), kLineFloats);
@@ -72,7 +71,8 @@ void Attention::run(const float* query, const float* key, const float* value, co
       const Index rows = std::min(batch, end - first);
       scores_.run(rows_from(at.query.at(query, head), first), rows, keys, nullptr, {}, scores, stride);
       const float* bias = mask != nullptr ? rows_from(at.mask.at(mask, head), first).data : nullptr;
-      table.softmax_rows(scores, {bias, at.mask.row_stride, 1}, at.scale, at.zero_masked_rows, scores, stride, rows, at.keys);
+      table.softmax_rows(scores, {bias, at.mask.row_stride, 1}, at.scale, at.zero_masked_rows, scores, stride, rows,
+                         at.keys);
       float* to = out + at.out.offsets[static_cast<std::size_t>(head)] + first * at.out.row_stride;
       mixture_.run({scores, stride}, rows, values, nullptr, {}, to, at.out.row_stride);
     }

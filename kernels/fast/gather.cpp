@@ -15,7 +15,6 @@ constexpr Index kWord = sizeof(float);
 }  // namespace
 
 bool Gather::run(const void* in, const void* indices, void* out, Parallel& parallel) const {
-  
   const Loops& table = loops();
   std::atomic<bool> in_range = true;
 
@@ -65,7 +64,8 @@ bool GatherElements::run(const void* in, const void* indices, void* out, Paralle
       }
       const auto* from = static_cast<const std::uint32_t*>(in) + first / block * size * inner;
       auto* to = static_cast<std::uint32_t*>(out) + first;
-      for (Index i = 0, left = block - first % block, j = first % inner; i < batch; left = block, from += size * inner) {
+      for (Index i = 0, left = block - first % block, j = first % inner; i < batch;
+           left = block, from += size * inner) {
         for (const Index stop = std::min(batch, i + left); i < stop; ++i) {
           to[i] = from[resolved[i] * inner + j];
           if (++j == inner) j = 0;

@@ -15,7 +15,8 @@ constexpr Index kLongestSplitSum = 255;
 std::vector<Segment> cut(const std::vector<Segment>& segments, Index longest) {
   std::vector<Segment> pieces;
   for (const Segment& segment : segments) {
-    for (Index done = 0; done < segment.depth; done += longest) pieces.push_back({segment.offset + done, std::min(longest, segment.depth - done)});
+    for (Index done = 0; done < segment.depth; done += longest)
+      pieces.push_back({segment.offset + done, std::min(longest, segment.depth - done)});
   }
   return pieces;
 }
@@ -61,15 +62,21 @@ void IntegerConvolution::pack(const IntegerLayer& layer, Parallel& parallel) {
   const auto pack_as = [&]<typename T>(float* packed, T (*part)(int)) {
     std::vector<T> words(static_cast<std::size_t>(pixels * pixel_size));
     for (Index i = 0; i < pixels; ++i) {
-      std::transform(&layer.weights[static_cast<std::size_t>(i * channels_)], layer.weights.data() + (i + 1) * channels_,
-                     words.data() + i * pixel_size, part);
+      std::transform(&layer.weights[static_cast<std::size_t>(i * channels_)],
+                     layer.weights.data() + (i + 1) * channels_, words.data() + i * pixel_size, part);
     }
     layout_.pack({reinterpret_cast<const float*>(words.data()), 1, pixels / outputs_ * pixel_words_}, packed, parallel);
   };
-  if (method_ == Method::kQuads) return pack_as(packed_.get(), +[](int w) { return static_cast<std::int8_t>(w); });
-  if (method_ == Method::kPairs) return pack_as(packed_.get(), +[](int w) { return static_cast<std::int16_t>(w); });
-  pack_as(packed_.get(), +[](int w) -> std::int16_t { return static_cast<std::int8_t>(w); });
-  pack_as(packed_.get() + layout_.packed_size(), +[](int w) { return static_cast<std::int16_t>((w + 128) >> 8); });
+  if (method_ == Method::kQuads)
+    return pack_as(
+        packed_.get(), +[](int w) { return static_cast<std::int8_t>(w); });
+  if (method_ == Method::kPairs)
+    return pack_as(
+        packed_.get(), +[](int w) { return static_cast<std::int16_t>(w); });
+  pack_as(
+      packed_.get(), +[](int w) -> std::int16_t { return static_cast<std::int8_t>(w); });
+  pack_as(
+      packed_.get() + layout_.packed_size(), +[](int w) { return static_cast<std::int16_t>((w + 128) >> 8); });
 }
 
 void IntegerConvolution::run(const void* in, void* out, Scratch& scratch, Parallel& parallel) const {
@@ -77,23 +84,27 @@ void IntegerConvolution::run(const void* in, void* out, Scratch& scratch, Parall
   const Index pixel_size = pixel_words_ * terms_per_word();
   if (method_ == Method::kQuads) {
     const auto zero = static_cast<std::uint8_t>(in_.zero_point + flip_of(in_));
-    stage_image(*table_, patches_, channels_, pixel_size, in, in_, zero, reinterpret_cast<std::uint8_t*>(staged), parallel);
+    stage_image(*table_, patches_, channels_, pixel_size, in, in_, zero, reinterpret_cast<std::uint8_t*>(staged),
+                parallel);
   } else {
-    stage_image(*table_, patches_, channels_, pixel_size, in, in_, std::int16_t{0}, reinterpret_cast<std::int16_t*>(staged), parallel);
+    stage_image(*table_, patches_, channels_, pixel_size, in, in_, std::int16_t{0},
+                reinterpret_cast<std::int16_t*>(staged), parallel);
   }
   const Index rows = patches_.count();
   const Index bands = divide_up(rows, kBandRows);
   const Index panels = layout_.panel_count();
-  for_each_run(parallel, bands * panels, rows / bands * layout_.packed_size() / panels / 8 + 1, [&](Index first, Index end) {
-    const float* starts[kBandRows];
-    for (Index task = first; task < end; ++task) {
-      const Index row = share_start(rows, bands, task / panels);
-      const Index count = share_start(rows, bands, task / panels + 1) - row;
-      if (task == first || task % panels == 0) patches_.rows<float>(staged).list(row, count, starts);
-      const Product::Panel panel = layout_.panel(task % panels);
-      run_panel(starts, count, panel, static_cast<char*>(out) + (row * outputs_ + panel.column) * width_of(in_.type));
-    }
-  });
+  for_each_run(parallel, bands * panels, rows / bands * layout_.packed_size() / panels / 8 + 1,
+               [&](Index first, Index end) {
+                 const float* starts[kBandRows];
+                 for (Index task = first; task < end; ++task) {
+                   const Index row = share_start(rows, bands, task / panels);
+                   const Index count = share_start(rows, bands, task / panels + 1) - row;
+                   if (task == first || task % panels == 0) patches_.rows<float>(staged).list(row, count, starts);
+                   const Product::Panel panel = layout_.panel(task % panels);
+                   run_panel(starts, count, panel,
+                             static_cast<char*>(out) + (row * outputs_ + panel.column) * width_of(in_.type));
+                 }
+               });
 }
 
 void IntegerConvolution::run_panel(const float* const* starts, Index rows, Product::Panel panel, char* out) const {
@@ -118,7 +129,8 @@ void IntegerConvolution::run_panel(const float* const* starts, Index rows, Produ
       run_split_tile(tile, height, panel, to);
     } else {
       loops[height - 1][panel.width / table_->lanes - 1](tile);
-      requantizer_.run(sums, kTileStride, height, panel.column, std::min(panel.width, outputs_ - panel.column), to, outputs_);
+      requantizer_.run(sums, kTileStride, height, panel.column, std::min(panel.width, outputs_ - panel.column), to,
+                       outputs_);
     }
   }
 }
@@ -127,7 +139,8 @@ void IntegerConvolution::run_split_tile(Tile tile, Index rows, Product::Panel pa
   alignas(kCacheLine) std::int32_t parts[2][kMostTileRows * kTileStride];
   std::int64_t totals[kMostTileRows * kTileStride] = {};
   const float* weights = tile.panel;
-  for (const Segment* end = segments_.data() + segments_.size(); tile.segments != end; tile.segments += tile.segment_count) {
+  for (const Segment* end = segments_.data() + segments_.size(); tile.segments != end;
+       tile.segments += tile.segment_count) {
     Index depth = 0;
     for (tile.segment_count = 0; tile.segments + tile.segment_count != end; ++tile.segment_count) {
       if (depth + tile.segments[tile.segment_count].depth > kLongestSplitSum) break;
@@ -139,11 +152,13 @@ void IntegerConvolution::run_split_tile(Tile tile, Index rows, Product::Panel pa
       table_->integer.multiply_pairs[rows - 1][panel.width / table_->lanes - 1](tile);
     }
     for (Index row = 0; row < rows; ++row) {
-      for (Index i = row * kTileStride; i < row * kTileStride + panel.width; ++i) totals[i] += parts[0][i] + std::int64_t{256} * parts[1][i];
+      for (Index i = row * kTileStride; i < row * kTileStride + panel.width; ++i)
+        totals[i] += parts[0][i] + std::int64_t{256} * parts[1][i];
     }
     weights += depth * panel.width;
   }
-  requantizer_.run(totals, kTileStride, rows, panel.column, std::min(panel.width, outputs_ - panel.column), out, outputs_);
+  requantizer_.run(totals, kTileStride, rows, panel.column, std::min(panel.width, outputs_ - panel.column), out,
+                   outputs_);
 }
 
 IntegerDepthwiseConvolution::IntegerDepthwiseConvolution(const IntegerLayer& layer)
@@ -156,7 +171,8 @@ IntegerDepthwiseConvolution::IntegerDepthwiseConvolution(const IntegerLayer& lay
   for (const Segment& tap : cut(patches_.segments(pixel_size_), pixel_size_)) taps_.push_back(tap.offset);
   filter_.resize(taps_.size() * static_cast<std::size_t>(pixel_size_));
   for (Index i = 0; i < std::ssize(layer.weights); ++i) {
-    filter_.data()[i / window_.channels * pixel_size_ + i % window_.channels] = static_cast<std::uint16_t>(layer.weights.data()[i]);
+    filter_.data()[i / window_.channels * pixel_size_ + i % window_.channels] =
+        static_cast<std::uint16_t>(layer.weights.data()[i]);
   }
 }
 
@@ -176,7 +192,8 @@ void IntegerDepthwiseConvolution::run(const void* in, void* out, Scratch& scratc
     char* to = static_cast<char*>(out) + first * channels * width_of(in_.type);
     if (in_.type != IntegerType::kInt16) {
       auto* narrow = reinterpret_cast<std::int32_t*>(sums);
-      table_->integer.depthwise_sums(image, windows.stride, pixels, taps_.data(), std::ssize(taps_), filter_.data(), pixel_size_, narrow);
+      table_->integer.depthwise_sums(image, windows.stride, pixels, taps_.data(), std::ssize(taps_), filter_.data(),
+                                     pixel_size_, narrow);
       return requantizer_.run(narrow, pixel_size_, pixels, 0, channels, to, channels);
     }
     std::fill_n(sums, pixels * channels, 0);
@@ -184,7 +201,8 @@ void IntegerDepthwiseConvolution::run(const void* in, void* out, Scratch& scratc
       for (Index tap = 0; tap < std::ssize(taps_); ++tap) {
         const std::int16_t* from = image + pixel * windows.stride + taps_.data()[tap];
         const std::int32_t* weights = filter_.data() + tap * pixel_size_;
-        for (Index c = 0; c < channels; ++c) sums[pixel * channels + c] += from[c] * static_cast<std::int16_t>(weights[c]);
+        for (Index c = 0; c < channels; ++c)
+          sums[pixel * channels + c] += from[c] * static_cast<std::int16_t>(weights[c]);
       }
     }
     requantizer_.run(sums, channels, pixels, 0, channels, to, channels);
@@ -193,7 +211,8 @@ void IntegerDepthwiseConvolution::run(const void* in, void* out, Scratch& scratc
   const Index tasks = std::min(lines, tasks_for(parallel, 4 * patches_.count() * channels));
   for_each_task(parallel, tasks, [&](Index task, Index worker) {
     for (Index line = share_start(lines, tasks, task); line < share_start(lines, tasks, task + 1); ++line) {
-      for (Index x = 0; x < width; x += kPixelsAtOnce) run_pixels(line * width + x, std::min(kPixelsAtOnce, width - x), memory + worker * room);
+      for (Index x = 0; x < width; x += kPixelsAtOnce)
+        run_pixels(line * width + x, std::min(kPixelsAtOnce, width - x), memory + worker * room);
     }
   });
 }

@@ -20,7 +20,9 @@ void look_up_as(const void* in, const void* table, void* out, Index first, Index
 
 template <typename Key>
 auto look_up_for(Index entry_width) {
-  return entry_width == 1 ? look_up_as<Key, std::uint8_t> : entry_width == 2 ? look_up_as<Key, std::uint16_t> : look_up_as<Key, std::uint32_t>;
+  return entry_width == 1   ? look_up_as<Key, std::uint8_t>
+         : entry_width == 2 ? look_up_as<Key, std::uint16_t>
+                            : look_up_as<Key, std::uint32_t>;
 }
 
 }  // namespace
@@ -58,7 +60,8 @@ void sum_integers(const void* in, Stored from, Index outer, Index count, Index i
   const Index row_bytes = inner * width_of(from.type);
   for_each_run(parallel, outer, count * inner, [&](Index first, Index end) {
     for (Index i = first; i < end; ++i) {
-      loops().integer.sum_columns(after(in, i * count * row_bytes), from, count, inner, factor, to, after(out, i * row_bytes));
+      loops().integer.sum_columns(after(in, i * count * row_bytes), from, count, inner, factor, to,
+                                  after(out, i * row_bytes));
     }
   });
 }
@@ -67,12 +70,14 @@ void max_pool_integers(const Window& window, const void* in, Stored stored, void
   const Index pixel = window.channels * width_of(stored.type);
   const Index image_bytes = window.rows.input * window.columns.input * pixel;
   const Index line_bytes = window.columns.output * pixel;
-  for_each_run(parallel, window.batches * window.rows.output, line_bytes * window.rows.size, [&](Index first, Index end) {
-    for (Index line = first; line < end; ++line) {
-      loops().integer.max_pool_row(window, line % window.rows.output, after(in, line / window.rows.output * image_bytes),
-                                   stored, after(out, line * line_bytes));
-    }
-  });
+  for_each_run(parallel, window.batches * window.rows.output, line_bytes * window.rows.size,
+               [&](Index first, Index end) {
+                 for (Index line = first; line < end; ++line) {
+                   loops().integer.max_pool_row(window, line % window.rows.output,
+                                                after(in, line / window.rows.output * image_bytes), stored,
+                                                after(out, line * line_bytes));
+                 }
+               });
 }
 
 }  // namespace circlet::fast

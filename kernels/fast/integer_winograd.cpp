@@ -12,7 +12,8 @@ constexpr Index kMostChannels = 896;
 constexpr int kFilterTransform[4][3] = {{-2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}};
 
 Window tiles_over(Window window) {
-  for (WindowAxis* axis : {&window.rows, &window.columns}) *axis = {axis->input, divide_up(axis->output, 2), 4, 2, 1, axis->before};
+  for (WindowAxis* axis : {&window.rows, &window.columns})
+    *axis = {axis->input, divide_up(axis->output, 2), 4, 2, 1, axis->before};
   return window;
 }
 
@@ -20,15 +21,19 @@ Window tiles_over(Window window) {
 
 bool IntegerWinogradConvolution::suits(const IntegerLayer& layer) {
   const Window& window = layer.window;
-  const auto fits = [](const WindowAxis& axis) { return axis.size == 3 && axis.stride == 1 && axis.dilation == 1 && axis.output >= 4; };
+  const auto fits = [](const WindowAxis& axis) {
+    return axis.size == 3 && axis.stride == 1 && axis.dilation == 1 && axis.output >= 4;
+  };
   if (!fits(window.rows) || !fits(window.columns) || window.channels < 32 || window.channels > kMostChannels ||
       layer.in.type == IntegerType::kInt16 || IntegerConvolution::has_quads(layer)) {
     return false;
   }
-  return std::all_of(layer.weights.begin(), layer.weights.end(), [](int weight) { return weight >= -255 && weight <= 255; });
+  return std::all_of(layer.weights.begin(), layer.weights.end(),
+                     [](int weight) { return weight >= -255 && weight <= 255; });
 }
 
-IntegerWinogradConvolution::IntegerWinogradConvolution(const IntegerLayer& layer, WeightStore& store, Parallel& parallel)
+IntegerWinogradConvolution::IntegerWinogradConvolution(const IntegerLayer& layer, WeightStore& store,
+                                                       Parallel& parallel)
     : table_(&loops()),
       window_(layer.window),
       in_(layer.in),
@@ -48,11 +53,13 @@ IntegerWinogradConvolution::IntegerWinogradConvolution(const IntegerLayer& layer
       const std::int16_t* tap = layer.weights.data() + i * channels;
       for (Index c = 0; share != 0 && c < channels; ++c) row[c] = static_cast<std::int16_t>(row[c] + share * tap[c]);
     }
-    layout_.pack({reinterpret_cast<const float*>(matrix.data()), 1, pixel_words_}, packed_.get() + point * layout_.packed_size());
+    layout_.pack({reinterpret_cast<const float*>(matrix.data()), 1, pixel_words_},
+                 packed_.get() + point * layout_.packed_size());
   });
 }
 
-void IntegerWinogradConvolution::multiply(const float* spread, Index tiles, const float* packed, std::int32_t* products) const {
+void IntegerWinogradConvolution::multiply(const float* spread, Index tiles, const float* packed,
+                                          std::int32_t* products) const {
   const float* starts[kMostTiles];
   LeftRows{spread, pixel_words_}.list(0, tiles, starts);
   const Index bands = divide_up(tiles, table_->tile_rows);
@@ -66,7 +73,8 @@ void IntegerWinogradConvolution::multiply(const float* spread, Index tiles, cons
     for (Index row = 0; row < tiles; row += table_->tile_rows, tile.prefetch += tile.prefetch_step * pixel_words_) {
       tile.left = starts + row;
       tile.out = reinterpret_cast<float*>(products + row * row_words_ + panel.column);
-      table_->integer.multiply_pairs[std::min(table_->tile_rows, tiles - row) - 1][panel.width / table_->lanes - 1](tile);
+      table_->integer.multiply_pairs[std::min(table_->tile_rows, tiles - row) - 1][panel.width / table_->lanes - 1](
+          tile);
     }
   }
 }
@@ -79,7 +87,8 @@ void IntegerWinogradConvolution::run(const void* in, void* out, Scratch& scratch
   const Index workers = workers_of(parallel);
   float* memory = scratch.take<float>(workers * room + tiles_.padded_size());
   float* staged = memory + workers * room;
-  stage_image(*table_, tiles_, window_.channels, 2 * pixel_words_, in, in_, std::int16_t{0}, reinterpret_cast<std::int16_t*>(staged), parallel);
+  stage_image(*table_, tiles_, window_.channels, 2 * pixel_words_, in, in_, std::int16_t{0},
+              reinterpret_cast<std::int16_t*>(staged), parallel);
 
   const LeftRows patches = tiles_.rows<float>(staged);
   const Index height = window_.rows.output;
@@ -94,10 +103,12 @@ void IntegerWinogradConvolution::run(const void* in, void* out, Scratch& scratch
     const float* corners[kMostTiles];
     patches.list(first, count, corners);
     for (Index t = 0; t < count; ++t) {
-      table_->integer.winograd_input(corners[t], tiles_.line_size(), pixel_words_, spread + t * pixel_words_, in_stride);
+      table_->integer.winograd_input(corners[t], tiles_.line_size(), pixel_words_, spread + t * pixel_words_,
+                                     in_stride);
     }
     for (Index point = 0; point < kPoints; ++point) {
-      multiply(spread + point * in_stride, count, packed_.get() + point * layout_.packed_size(), products + point * out_stride);
+      multiply(spread + point * in_stride, count, packed_.get() + point * layout_.packed_size(),
+               products + point * out_stride);
     }
     for (Index t = 0; t < count; ++t) {
       table_->integer.winograd_output(products + t * row_words_, out_stride, row_words_, sums);

@@ -76,8 +76,8 @@ struct IntegerLoops {
   TileLoop multiply_quads[kMostTileRows][kMostTileVectors];  // Null where the instruction set has none.
 
   // Rows of `sums` have room for a whole last vector.
-  void (*requantize)(const std::int32_t* sums, Index sums_stride, Index rows, Index count, const ChannelFactors& factors,
-                     Stored stored, void* out, Index out_stride);
+  void (*requantize)(const std::int32_t* sums, Index sums_stride, Index rows, Index count,
+                     const ChannelFactors& factors, Stored stored, void* out, Index out_stride);
   void (*centre)(const void* in, Stored stored, std::int16_t* out, Index count);
   // Sums for one pixel after another, each `step` further into the image. Channels are padded to whole vectors.
   void (*depthwise_sums)(const std::int16_t* image, Index step, Index pixels, const Index* taps, Index tap_count,
@@ -115,7 +115,8 @@ struct Loops {
   float (*reduce_row)(Reduction reduction, const float* in, Index count);
   void (*reduce_columns)(Reduction reduction, const float* in, Index stride, Index rows, Index count, float* out);
   // softmax(in * scale + bias), bias being optional. A row of only -infinity gives zeros if `zero_masked`.
-  void (*softmax_rows)(const float* in, const Rows& bias, float scale, bool zero_masked, float* out, Index stride, Index rows, Index count);
+  void (*softmax_rows)(const float* in, const Rows& bias, float scale, bool zero_masked, float* out, Index stride,
+                       Index rows, Index count);
   Moments (*row_moments)(const float* in, Index count, float pivot);
   void (*column_moments)(const float* in, Index stride, Index rows, Index count, const float* pivots, double* sums,
                          double* squares);

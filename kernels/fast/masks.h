@@ -8,7 +8,16 @@ namespace circlet::fast {
 
 enum class Element : std::uint8_t { kBool, kInt32, kInt64, kFloat32 };
 
-enum class Predicate : std::uint8_t { kEqual, kNotEqual, kLess, kLessOrEqual, kGreater, kGreaterOrEqual, kBoth, kEither };
+enum class Predicate : std::uint8_t {
+  kEqual,
+  kNotEqual,
+  kLess,
+  kLessOrEqual,
+  kGreater,
+  kGreaterOrEqual,
+  kBoth,
+  kEither
+};
 
 // As a C++ cast. A float may only become a bool.
 void convert(Element from, const void* in, Element to, void* out, Index count);

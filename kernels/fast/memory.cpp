@@ -26,7 +26,8 @@ void prefer_huge_pages([[maybe_unused]] std::byte* block, [[maybe_unused]] Index
 std::shared_ptr<std::byte> allocate(Index bytes) {
   const Index alignment = alignment_for(bytes);
   const Index size = round_up(std::max<Index>(bytes, 1), alignment);
-  auto* block = static_cast<std::byte*>(std::aligned_alloc(static_cast<std::size_t>(alignment), static_cast<std::size_t>(size)));
+  auto* block =
+      static_cast<std::byte*>(std::aligned_alloc(static_cast<std::size_t>(alignment), static_cast<std::size_t>(size)));
   if (block == nullptr) throw std::bad_alloc();
   prefer_huge_pages(block, size);
   return {block, [](std::byte* memory) { std::free(memory); }};

@@ -195,7 +195,8 @@ void Normalization::batch_planar(const float* in, const float* means, const floa
   for_each_run(parallel, batches * channels, pixels, [&](Index first, Index end) {
     for (Index row = first; row < end; ++row) {
       const Index c = row % channels;
-      const Affine affine = affine_from({means[c], variances[c]}, epsilon, element_or(gamma, c, 1), element_or(beta, c, 0));
+      const Affine affine =
+          affine_from({means[c], variances[c]}, epsilon, element_or(gamma, c, 1), element_or(beta, c, 0));
       table.normalize_row(in + row * pixels, affine, nullptr, nullptr, out + row * pixels, pixels, in + row * pixels);
       activate(table, *this, out + row * pixels, pixels);
     }

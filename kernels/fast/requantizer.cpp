@@ -14,7 +14,8 @@ Requantizer::Requantizer(Rounding rounding, std::vector<std::int64_t> bias, std:
   factors_.resize(room, 1);
   for (std::size_t c = 0; c < room; ++c) {
     const FixedPoint factor = to_fixed_point(factors_[c]);
-    const auto shortened = static_cast<std::int32_t>(std::min<std::int64_t>((std::int64_t{factor.mantissa} + 0x8000) >> 16, INT16_MAX));
+    const auto shortened =
+        static_cast<std::int32_t>(std::min<std::int64_t>((std::int64_t{factor.mantissa} + 0x8000) >> 16, INT16_MAX));
     wrapped_bias_.push_back(static_cast<std::int32_t>(bias_[c]));
     mantissas_.push_back(rounding == Rounding::kOnce ? shortened : factor.mantissa);
     lefts_.push_back(factor.left);
@@ -22,13 +23,16 @@ Requantizer::Requantizer(Rounding rounding, std::vector<std::int64_t> bias, std:
   }
 }
 
-void Requantizer::run(const std::int32_t* sums, Index sums_stride, Index rows, Index channel, Index count, void* out, Index out_stride) const {
+void Requantizer::run(const std::int32_t* sums, Index sums_stride, Index rows, Index channel, Index count, void* out,
+                      Index out_stride) const {
   const ChannelFactors factors{wrapped_bias_.data() + channel, mantissas_.data() + channel, lefts_.data() + channel,
-                               rights_.data() + channel, rounding_ == Rounding::kFloat64 ? factors_.data() + channel : nullptr};
+                               rights_.data() + channel,
+                               rounding_ == Rounding::kFloat64 ? factors_.data() + channel : nullptr};
   table_->integer.requantize(sums, sums_stride, rows, count, factors, out_, out, out_stride);
 }
 
-void Requantizer::run(const std::int64_t* sums, Index sums_stride, Index rows, Index channel, Index count, void* out, Index out_stride) const {
+void Requantizer::run(const std::int64_t* sums, Index sums_stride, Index rows, Index channel, Index count, void* out,
+                      Index out_stride) const {
   constexpr std::int64_t kLargestSum = std::int64_t{1} << 47;
   for (Index i = 0; i < count; ++i) {
     const auto c = static_cast<std::size_t>(channel + i);
@@ -38,7 +42,8 @@ void Requantizer::run(const std::int64_t* sums, Index sums_stride, Index rows, I
       const std::int64_t steps =
           rounding_ == Rounding::kFloat64
               ? std::llround(std::clamp(static_cast<double>(sum) * factors_[c], -0x1p20, 0x1p20))
-              : (std::clamp(sum, -kLargestSum, kLargestSum) * mantissas_[c] + (std::int64_t{1} << (shift - 1))) >> shift;
+              : (std::clamp(sum, -kLargestSum, kLargestSum) * mantissas_[c] + (std::int64_t{1} << (shift - 1))) >>
+                    shift;
       static_cast<std::int16_t*>(out)[row * out_stride + i] =
           static_cast<std::int16_t>(std::clamp<std::int64_t>(steps + out_.zero_point, out_.low, out_.high));
     }

@@ -18,11 +18,13 @@ class Requantizer {
  public:
   Requantizer(Rounding rounding, std::vector<std::int64_t> bias, std::vector<double> factors, Stored out);
 
-  // Both write rows of `count` channels from `channel` on. `out` points to the first of them, and strides count elements.
-  // 32-bit sums take kTwice or kFloat64, and their rows have room for a whole last vector.
-  void run(const std::int32_t* sums, Index sums_stride, Index rows, Index channel, Index count, void* out, Index out_stride) const;
+  // Both write rows of `count` channels from `channel` on. `out` points to the first of them, and strides count
+  // elements. 32-bit sums take kTwice or kFloat64, and their rows have room for a whole last vector.
+  void run(const std::int32_t* sums, Index sums_stride, Index rows, Index channel, Index count, void* out,
+           Index out_stride) const;
   // 64-bit sums are for int16 results, and take kOnce or kFloat64.
-  void run(const std::int64_t* sums, Index sums_stride, Index rows, Index channel, Index count, void* out, Index out_stride) const;
+  void run(const std::int64_t* sums, Index sums_stride, Index rows, Index channel, Index count, void* out,
+           Index out_stride) const;
 
  private:
   const Loops* table_;

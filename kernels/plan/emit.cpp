@@ -80,7 +80,9 @@ class Emitter {
     return true;
   }
 
-  std::int64_t bytes_of(ValueId id) const { return program_.size(id) * static_cast<std::int64_t>(byte_width(program_.dtype(id))); }
+  std::int64_t bytes_of(ValueId id) const {
+    return program_.size(id) * static_cast<std::int64_t>(byte_width(program_.dtype(id)));
+  }
 
   // For each step, the values in the arena that it is the last to use.
   std::vector<std::vector<ValueId>> last_uses() const {
@@ -112,7 +114,8 @@ class Emitter {
         const ValueId result = schedule_.steps[position].outputs[0];
         offsets[index(result)] = layout.take(bytes_of(result));
         for (FastStep::Temporary& temporary : body->temporaries) temporary.offset = layout.take(temporary.bytes);
-        for (const FastStep::Temporary& temporary : body->temporaries) layout.release(temporary.offset, temporary.bytes);
+        for (const FastStep::Temporary& temporary : body->temporaries)
+          layout.release(temporary.offset, temporary.bytes);
       }
       for (const ValueId id : ending[position]) layout.release(offsets[index(id)], bytes_of(id));
     }
@@ -131,7 +134,8 @@ class Emitter {
       const ValueId result = step.outputs[0];
       const std::span bytes(start + offsets[index(result)], static_cast<std::size_t>(bytes_of(result)));
       step.results = {Tensor::place(program_.dtype(result), program_.shape(result), bytes, arena)};
-      for (const FastStep::Temporary& temporary : body->temporaries) body->blocks[temporary.block] = start + temporary.offset;
+      for (const FastStep::Temporary& temporary : body->temporaries)
+        body->blocks[temporary.block] = start + temporary.offset;
     }
   }
 

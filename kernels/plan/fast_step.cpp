@@ -9,7 +9,8 @@ void FastStep::run(const FastCall& call) {
     const Tensor& given = *call.inputs[input.slot];
     const std::span<const std::byte> bytes = given.bytes();
     if (bytes.size() != input.bytes || given.shape() != input.shape) {
-      fail(ErrorKind::Internal, "a step planned for the shape {} was given {}", shape_text(input.shape), given.type().text());
+      fail(ErrorKind::Internal, "a step planned for the shape {} was given {}", shape_text(input.shape),
+           given.type().text());
     }
     blocks[input.block] = const_cast<std::byte*>(bytes.data());  // Kernels only read their operands.
   }

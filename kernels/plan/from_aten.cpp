@@ -38,7 +38,9 @@ class AtenNode {
   std::int64_t integer(const Attribute& argument) const {
     return argument.is<Operand>() ? number(argument).integer(0) : argument.integer();
   }
-  double real(const Attribute& argument) const { return argument.is<Operand>() ? number(argument).real(0) : argument.real(); }
+  double real(const Attribute& argument) const {
+    return argument.is<Operand>() ? number(argument).real(0) : argument.real();
+  }
   Shape integers(const char* name) const {
     Shape values;
     for (const Attribute& entry : (*this)[name].list()) values.push_back(integer(entry));
@@ -173,7 +175,8 @@ Operation gelu(const AtenNode& n) {
 }
 
 Operation hardtanh(const AtenNode& n) {
-  return n.t.map(n.self(), Unary::kIdentity, {static_cast<float>(n.real(n["min_val"])), static_cast<float>(n.real(n["max_val"]))});
+  return n.t.map(n.self(), Unary::kIdentity,
+                 {static_cast<float>(n.real(n["min_val"])), static_cast<float>(n.real(n["max_val"]))});
 }
 
 Operation linear(const AtenNode& n) {
@@ -186,9 +189,11 @@ Operation linear(const AtenNode& n) {
 }
 
 Operation attention(const AtenNode& n) {
-  expect(n["dropout_p"].real() == 0 && !n["is_causal"].boolean() && !n["enable_gqa"].boolean() && !n.self_shape().empty());
+  expect(n["dropout_p"].real() == 0 && !n["is_causal"].boolean() && !n["enable_gqa"].boolean() &&
+         !n.self_shape().empty());
   const double scale = n["scale"].is_none() ? 1 / std::sqrt(n.self_shape().back()) : n.real(n["scale"]);
-  return n.t.attention({static_cast<float>(scale), true, true}, n.self(), n.tensor("key"), n.tensor("value"), n.tensor("attn_mask"));
+  return n.t.attention({static_cast<float>(scale), true, true}, n.self(), n.tensor("key"), n.tensor("value"),
+                       n.tensor("attn_mask"));
 }
 
 Sliding sliding(const AtenNode& n, std::size_t axis, std::int64_t size = 1) {
@@ -196,12 +201,14 @@ Sliding sliding(const AtenNode& n, std::size_t axis, std::int64_t size = 1) {
     expect(n.integers(name).size() == 2);
     return n.integers(name)[axis];
   };
-  return {size, n["stride"].list().empty() ? size : along("stride"), along("dilation"), along("padding"), along("padding")};
+  return {size, n["stride"].list().empty() ? size : along("stride"), along("dilation"), along("padding"),
+          along("padding")};
 }
 
 Operation conv2d(const AtenNode& n) {
   expect(!n["stride"].list().empty());
-  Operation operation = n.t.convolve(n.self(), n.tensor("weight"), n.tensor("bias"), sliding(n, 0), sliding(n, 1), true, false);
+  Operation operation =
+      n.t.convolve(n.self(), n.tensor("weight"), n.tensor("bias"), sliding(n, 0), sliding(n, 1), true, false);
   expect(operation.as<Convolve>()->groups == n.integer(n["groups"]));
   return operation;
 }
@@ -237,8 +244,10 @@ Operation row_norm(const AtenNode& n, Normalize::Kind kind) {
 Operation channel_norm(const AtenNode& n, const char* own_statistics) {
   const Shape from = n.self_shape();
   expect(from.size() >= 3 && n.node.writes.empty());
-  std::vector<ValueId> operands{n.self(), n.tensor("weight"), n.tensor("bias"), n.tensor("running_mean"), n.tensor("running_var")};
-  if (!n[own_statistics].boolean()) return n.t.normalize({Normalize::Kind::kBatch, n.real(n["eps"]), from[1]}, operands);
+  std::vector<ValueId> operands{n.self(), n.tensor("weight"), n.tensor("bias"), n.tensor("running_mean"),
+                                n.tensor("running_var")};
+  if (!n[own_statistics].boolean())
+    return n.t.normalize({Normalize::Kind::kBatch, n.real(n["eps"]), from[1]}, operands);
   expect(n.node.op == "aten.instance_norm.default" && operands[3] == kNoValue && operands[4] == kNoValue);
   expect(product(from, 2, from.size()) > 1);
   operands.resize(3);
@@ -273,7 +282,8 @@ Reading matrix_product(const char* right, std::size_t rank) {
   return [=](const AtenNode& n) {
     Operation operation = n.t.matrix_product(n.self(), n.tensor(right), false, false);
     const Shape other = n.t.shape(n.tensor(right));
-    expect(rank == 0 || (n.self_shape().size() == rank && other.size() == rank && (rank == 2 || n.self_shape()[0] == other[0])));
+    expect(rank == 0 ||
+           (n.self_shape().size() == rank && other.size() == rank && (rank == 2 || n.self_shape()[0] == other[0])));
     return operation;
   };
 }
@@ -296,13 +306,14 @@ const std::map<std::string, Reading, std::less<>>& readings() {
       {"aten.expand.default", expand},
       {"aten.expand_copy.default", expand},
       {"aten.broadcast_to.default", expand},
-      {"aten.expand_as.default", [](const AtenNode& n) { return n.t.broadcast(n.self(), n.t.shape(n.tensor("other"))); }},
+      {"aten.expand_as.default",
+       [](const AtenNode& n) { return n.t.broadcast(n.self(), n.t.shape(n.tensor("other"))); }},
       {"aten.repeat.default", [](const AtenNode& n) { return n.t.tile(n.self(), n.integers("repeats")); }},
       {"aten.slice.Tensor", slice},
       {"aten.select.int", select},
       {"aten.index_select.default", index_select},
       {"aten.gather.default", gather},
-{"aten.embedding.default", embedding},
+      {"aten.embedding.default", embedding},
       {"aten.index.Tensor", index},
       {"aten.cat.default", cat},
       {"aten.abs.default", unary(Unary::kAbs)},

@@ -19,7 +19,8 @@ const Value& quantized_value(const CircleNode& n, ValueId id) {
   expect(is_quantized(value) && value.quantization->zero_points.size() == value.quantization->scales.size());
   expect(byte_width(dtype) == 1 || dtype == DType::Int16);
   for (const float scale : value.quantization->scales) expect(scale > 0 && std::isfinite(scale));
-  for (const std::int64_t zero : value.quantization->zero_points) expect(zero >= lowest_integer(dtype) && zero <= highest_integer(dtype));
+  for (const std::int64_t zero : value.quantization->zero_points)
+    expect(zero >= lowest_integer(dtype) && zero <= highest_integer(dtype));
   return value;
 }
 
@@ -28,11 +29,14 @@ struct Grid {
   Grid(const CircleNode& n, ValueId id) {
     const Value& value = quantized_value(n, id);
     dtype = value.type.dtype;
-    expect(value.quantization->scales.size() == 1 && (dtype == DType::UInt8 || dtype == DType::Int8 || dtype == DType::Int16));
+    expect(value.quantization->scales.size() == 1 &&
+           (dtype == DType::UInt8 || dtype == DType::Int8 || dtype == DType::Int16));
     scale = value.quantization->scales[0];
-    stored = {dtype == DType::UInt8 ? fast::IntegerType::kUInt8 : dtype == DType::Int8 ? fast::IntegerType::kInt8 : fast::IntegerType::kInt16,
-              static_cast<std::int32_t>(value.quantization->zero_points[0]), static_cast<std::int32_t>(lowest_integer(dtype)),
-              static_cast<std::int32_t>(highest_integer(dtype))};
+    stored = {dtype == DType::UInt8  ? fast::IntegerType::kUInt8
+              : dtype == DType::Int8 ? fast::IntegerType::kInt8
+                                     : fast::IntegerType::kInt16,
+              static_cast<std::int32_t>(value.quantization->zero_points[0]),
+              static_cast<std::int32_t>(lowest_integer(dtype)), static_cast<std::int32_t>(highest_integer(dtype))};
   }
 
   DType dtype;
@@ -45,7 +49,8 @@ Grid result_grid(const CircleNode& n) {
   Grid grid(n, n.node.outputs[0]);
   const fast::Stored whole = grid.stored;
   const auto nearest = [&](float real) {
-    return static_cast<std::int32_t>(std::clamp<double>(double{std::round(real / grid.scale)} + whole.zero_point, whole.low, whole.high));
+    return static_cast<std::int32_t>(
+        std::clamp<double>(double{std::round(real / grid.scale)} + whole.zero_point, whole.low, whole.high));
   };
   grid.stored.low = nearest(n.activation().low);
   grid.stored.high = nearest(n.activation().high);
@@ -68,15 +73,17 @@ std::vector<std::int64_t> bias_of(const CircleNode& n, std::int64_t outputs, std
 Operation product(const CircleNode& n) {
   const bool connected = n.node.op == "FULLY_CONNECTED";
   const bool depthwise = n.node.op == "DEPTHWISE_CONV_2D";
-  Operation operation = connected ? n.t.shape_linear(n[0], n[1], n[2])
-                                  : n.t.shape_convolution(n[0], n[1], n[2], n.sliding("h"), n.sliding("w"), false, depthwise);
+  Operation operation = connected
+                            ? n.t.shape_linear(n[0], n[1], n[2])
+                            : n.t.shape_convolution(n[0], n[1], n[2], n.sliding("h"), n.sliding("w"), false, depthwise);
   const std::int64_t outputs = operation.type.shape.back();
   const std::int64_t depth = n.t.content(n[1]).size() / outputs;
   fast::Window window;
   if (connected) {
     window.columns.input = window.columns.output = operation.type.shape[0];
     window.channels = depth;
-    expect(n.name("weights_format", "DEFAULT") == "DEFAULT" && element_count(n.t.ruled_shape(0)) == element_count(operation.type.shape));
+    expect(n.name("weights_format", "DEFAULT") == "DEFAULT" &&
+           element_count(n.t.ruled_shape(0)) == element_count(operation.type.shape));
     operation.type.shape = n.t.ruled_shape(0);
   } else {
     window = operation.as<Convolve>()->window;
@@ -129,8 +136,10 @@ Operation arithmetic(const CircleNode& n, fast::Binary operation) {
 Operation max_pool(const CircleNode& n) {
   const Grid in(n, n[0]);
   const Grid out = result_grid(n);
-  expect(in.dtype == out.dtype && in.scale == out.scale && in.stored.zero_point == out.stored.zero_point && n.name("fused_activation_function", "NONE") == "NONE");
-  Operation operation = n.t.pool(fast::Pooling::kMaximum, n[0], n.sliding("h", n.integer("filter_height")), n.sliding("w", n.integer("filter_width")), false);
+  expect(in.dtype == out.dtype && in.scale == out.scale && in.stored.zero_point == out.stored.zero_point &&
+         n.name("fused_activation_function", "NONE") == "NONE");
+  Operation operation = n.t.pool(fast::Pooling::kMaximum, n[0], n.sliding("h", n.integer("filter_height")),
+                                 n.sliding("w", n.integer("filter_width")), false);
   operation.work = IntegerMaxPool{operation.as<Pool>()->window, out.stored};
   return operation;
 }
@@ -146,7 +155,8 @@ Operation image_mean(const CircleNode& n) {
   const int shift = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count))) - 1;
   const int exponent = factor.left - factor.right - shift;
   expect(count < (1 << 24) && exponent >= -31);
-  factor = {static_cast<std::int32_t>((std::int64_t{factor.mantissa} << shift) / count), std::max(exponent, 0), std::max(-exponent, 0)};
+  factor = {static_cast<std::int32_t>((std::int64_t{factor.mantissa} << shift) / count), std::max(exponent, 0),
+            std::max(-exponent, 0)};
   const Shape sizes = n.flag("keep_dims") ? Shape{image[0], 1, 1, image[3]} : Shape{image[0], image[3]};
   return {IntegerSum{image[0], count, image[3], in.stored, out.stored, factor}, {n[0]}, {out.dtype, sizes}};
 }
@@ -170,8 +180,9 @@ Operation tabulated(const CircleNode& n) {
 
 Operation from_quantized(const CircleNode& n) {
   static const std::set<std::string, std::less<>> functions{
-      "ABS", "COS", "DEQUANTIZE", "ELU", "EXP", "GELU", "HARD_SWISH", "LEAKY_RELU", "LOG", "LOGISTIC", "NEG", "QUANTIZE",
-      "RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1", "RSQRT", "SIN", "SQRT", "SQUARE", "TANH"};
+      "ABS",         "COS",          "DEQUANTIZE", "ELU", "EXP",      "GELU",   "HARD_SWISH",
+      "LEAKY_RELU",  "LOG",          "LOGISTIC",   "NEG", "QUANTIZE", "RELU",   "RELU6",
+      "RELU_0_TO_1", "RELU_N1_TO_1", "RSQRT",      "SIN", "SQRT",     "SQUARE", "TANH"};
   const std::string& op = n.node.op;
   if (op == "CONV_2D" || op == "DEPTHWISE_CONV_2D" || op == "FULLY_CONNECTED") return product(n);
   if (op == "ADD") return arithmetic(n, fast::Binary::kAdd);

@@ -75,7 +75,9 @@ class Fuser {
     std::vector<Operation*> group{private_source(last, last.operands[0])};
     if (group.back() == nullptr || group.back()->as<Softmax>() == nullptr) return;
     const auto step_back = [&] { return group.emplace_back(private_source(last, group.back()->operands[0])); };
-    const auto is_stage = [&](Binary operation) { return is(group.back(), operation) && keeps_shape(*group.back(), group.back()->operands[0]); };
+    const auto is_stage = [&](Binary operation) {
+      return is(group.back(), operation) && keeps_shape(*group.back(), group.back()->operands[0]);
+    };
     step_back();
     ValueId mask = kNoValue;
     float scale = 1;
@@ -101,7 +103,8 @@ class Fuser {
     const Shape& image = program_.shape(source->operands[0]);
     const Tensor& given = program_.facts(source->operands[1]).content;
     if (!given.defined() || given.real(0) != element || image.size() != 4 || image[0] != window->batches ||
-        image[3] != window->channels || program_.shape(source->result) != Shape{image[0], window->rows.input, window->columns.input, image[3]}) {
+        image[3] != window->channels ||
+        program_.shape(source->result) != Shape{image[0], window->rows.input, window->columns.input, image[3]}) {
       return;
     }
     if (auto* pool = last.as<Pool>(); pool != nullptr && pool->pooling != fast::Pooling::kMaximum) {
@@ -122,7 +125,8 @@ class Fuser {
     const std::vector<std::size_t>& readers = uses_.readers(first.result);
     if (readers.size() != 1 || readers[0] == Uses::kNone) return;
     Operation& next = program_.operations[readers[0]];
-    if (next.epoch != first.epoch || !(takes_view(first, next) || takes_map(first, next) || takes_operand(first, next))) return;
+    if (next.epoch != first.epoch || !(takes_view(first, next) || takes_map(first, next) || takes_operand(first, next)))
+      return;
     first.result = next.result;
     std::swap(first, next);
     absorb(next, first);
@@ -135,23 +139,30 @@ class Fuser {
   }
 
   static bool is(const Operation* operation, Unary kind) {
-    return operation != nullptr && operation->as<Map>() != nullptr && operation->finish.function == kind && !operation->finish.clamps();
+    return operation != nullptr && operation->as<Map>() != nullptr && operation->finish.function == kind &&
+           !operation->finish.clamps();
   }
 
   // The window of an operation on NHWC images, and the element that its own padding stands for.
   static std::pair<fast::Window*, double> padded_window(Operation& operation) {
-    if (auto* convolve = operation.as<Convolve>(); convolve != nullptr && !convolve->planar) return {&convolve->window, 0};
+    if (auto* convolve = operation.as<Convolve>(); convolve != nullptr && !convolve->planar)
+      return {&convolve->window, 0};
     if (auto* pool = operation.as<Pool>(); pool != nullptr && !pool->planar) {
       return {&pool->window, pool->pooling == fast::Pooling::kMaximum ? -fast::kInfinity : 0};
     }
-    if (auto* convolve = operation.as<IntegerConvolve>()) return {&convolve->layer.window, convolve->layer.in.zero_point};
+    if (auto* convolve = operation.as<IntegerConvolve>())
+      return {&convolve->layer.window, convolve->layer.in.zero_point};
     if (auto* pool = operation.as<IntegerMaxPool>()) return {&pool->window, pool->stored.low};
     return {nullptr, 0};
   }
 
-  static bool is_padded(const fast::WindowAxis& axis) { return axis.before > 0 || (axis.output - 1) * axis.stride + axis.size > axis.input; }
+  static bool is_padded(const fast::WindowAxis& axis) {
+    return axis.before > 0 || (axis.output - 1) * axis.stride + axis.size > axis.input;
+  }
 
-  bool keeps_shape(const Operation& operation, ValueId operand) const { return operation.type.shape == program_.shape(operand); }
+  bool keeps_shape(const Operation& operation, ValueId operand) const {
+    return operation.type.shape == program_.shape(operand);
+  }
 
   // The operation that makes a value which is read just `reads` times, all within the group that ends at `last`.
   Operation* private_source(const Operation& last, ValueId id, std::size_t reads = 1) {
@@ -163,7 +174,8 @@ class Fuser {
   // How many elements a mean over the last axes, which it keeps, takes for each result. Otherwise 0.
   std::int64_t averaged_per_row(const Operation* operation) const {
     const Reduce* reduce = operation != nullptr ? operation->as<Reduce>() : nullptr;
-    if (reduce == nullptr || reduce->reduction != fast::Reduction::kMean || operation->type.shape.size() != reduce->reduced.size() ||
+    if (reduce == nullptr || reduce->reduction != fast::Reduction::kMean ||
+        operation->type.shape.size() != reduce->reduced.size() ||
         !std::is_sorted(reduce->reduced.begin(), reduce->reduced.end())) {
       return 0;
     }
@@ -175,7 +187,8 @@ class Fuser {
     other = {Absorbed{}};
   }
 
-  static void replace(Operation& last, Operation::Work work, std::vector<ValueId> operands, const std::vector<Operation*>& group, Finish finish = {}) {
+  static void replace(Operation& last, Operation::Work work, std::vector<ValueId> operands,
+                      const std::vector<Operation*>& group, Finish finish = {}) {
     last.work = std::move(work);
     last.operands = std::move(operands);
     last.finish = finish;
@@ -193,7 +206,8 @@ class Fuser {
     if (view->kind == View::Kind::kReshape) return true;
     // These two kernels write through strides, so long as the rows stay whole.
     if (view->kind != View::Kind::kPermute || (first.as<Attention>() == nullptr && first.as<Combine>() == nullptr) ||
-        !first.result_order.empty() || view->as != first.type.shape || view->as.empty() || view->sizes.back() + 1 != std::ssize(view->as)) {
+        !first.result_order.empty() || view->as != first.type.shape || view->as.empty() ||
+        view->sizes.back() + 1 != std::ssize(view->as)) {
       return false;
     }
     first.result_order = view->sizes;
@@ -201,12 +215,15 @@ class Fuser {
   }
 
   static bool takes_map(Operation& first, const Operation& next) {
-    if (next.as<Map>() == nullptr || first.finish.function != Unary::kIdentity || first.finish.factor != kNoValue) return false;
-    const bool any_function = first.as<Linear>() != nullptr || first.as<Convolve>() != nullptr || first.as<Normalize>() != nullptr || first.as<Map>() != nullptr;
+    if (next.as<Map>() == nullptr || first.finish.function != Unary::kIdentity || first.finish.factor != kNoValue)
+      return false;
+    const bool any_function = first.as<Linear>() != nullptr || first.as<Convolve>() != nullptr ||
+                              first.as<Normalize>() != nullptr || first.as<Map>() != nullptr;
     const bool only_clamps = first.as<Combine>() != nullptr || first.as<Pool>() != nullptr;
     if (!any_function && !(only_clamps && next.finish.function == Unary::kIdentity)) return false;
     const auto [low, high] = next.finish.clamp;
-    first.finish.clamp = {std::clamp(first.finish.clamp.low, low, high), std::clamp(first.finish.clamp.high, low, high)};
+    first.finish.clamp = {std::clamp(first.finish.clamp.low, low, high),
+                          std::clamp(first.finish.clamp.high, low, high)};
     first.finish.function = next.finish.function;
     return true;
   }
@@ -221,7 +238,8 @@ class Fuser {
     const auto is_row_of = [&](std::int64_t count) {
       const Shape& sizes = program_.shape(other);
       const auto start = std::find_if(sizes.begin(), sizes.end(), [](std::int64_t size) { return size != 1; });
-      return program_.size(other) == count && std::equal(start, sizes.end(), next.type.shape.end() - (sizes.end() - start));
+      return program_.size(other) == count &&
+             std::equal(start, sizes.end(), next.type.shape.end() - (sizes.end() - start));
     };
 
     ValueId* place = nullptr;
@@ -247,7 +265,8 @@ class Fuser {
 }  // namespace
 
 void fuse(Program& program) {
-  for (const auto rule : {&Fuser::clamp, &Fuser::silu, &Fuser::normalization, &Fuser::attention, &Fuser::padding, &Fuser::epilogue}) {
+  for (const auto rule :
+       {&Fuser::clamp, &Fuser::silu, &Fuser::normalization, &Fuser::attention, &Fuser::padding, &Fuser::epilogue}) {
     Fuser fuser(program);
     for (Operation& operation : program.operations) (fuser.*rule)(operation);
   }

@@ -42,7 +42,8 @@ InPlaceHazards::InPlaceHazards(const Graph& graph) : dataflow_(graph), visible_(
     if (reads_memory_layout(node) && !node.inputs.empty() && node.inputs[0] != kNoValue) {
       visible_[storage(node.inputs[0])] = true;
     }
-    for (const ValueId id : node.outputs) wanted_until[storage(id)] = std::max(wanted_until[storage(id)], last_read[index(id)]);
+    for (const ValueId id : node.outputs)
+      wanted_until[storage(id)] = std::max(wanted_until[storage(id)], last_read[index(id)]);
   }
 }
 

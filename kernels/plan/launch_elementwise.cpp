@@ -35,7 +35,8 @@ void add_launches(const Combine& combine, StepBuilder& step) {
   const Array result = step.result();
   for (Array& side : sides) {
     // A transposing copy is quicker than reading one element from each cache line.
-    if (!side.layout.shape.empty() && !side.layout.has_dense_rows() && side.layout.strides.back() != 0) side = step.dense(side);
+    if (!side.layout.shape.empty() && !side.layout.has_dense_rows() && side.layout.strides.back() != 0)
+      side = step.dense(side);
     side.layout = side.layout.broadcast(result.layout.shape);
   }
   const fast::Combine kernel(combine.operation, result.layout.shape, sides[0].layout.strides, sides[1].layout.strides,
@@ -64,8 +65,10 @@ void add_launches(const Compare& compare, StepBuilder& step) {
 
 void add_launches(const Select&, StepBuilder& step) {
   step.launch([element = element_of(step, 1), condition = step.spread_operand(0), chosen = step.spread_operand(1),
-               otherwise = step.spread_operand(2), out = step.result().start(), count = step.result_size()](const Frame& f) {
-    fast::select(f.at<bool>(condition), element, f.at<std::byte>(chosen), f.at<std::byte>(otherwise), f.at<std::byte>(out), count);
+               otherwise = step.spread_operand(2), out = step.result().start(),
+               count = step.result_size()](const Frame& f) {
+    fast::select(f.at<bool>(condition), element, f.at<std::byte>(chosen), f.at<std::byte>(otherwise),
+                 f.at<std::byte>(out), count);
   });
   step.describe("select");
 }
@@ -82,13 +85,15 @@ void add_launches(const Reduce& reduce, StepBuilder& step) {
   if (product(shape, first, end) != count || flags) {
     // The reduced axes are brought together, at the end.
     Shape order = identity_order(shape.size());
-    std::stable_partition(order.begin(), order.end(), [&](std::int64_t axis) { return !reduced[static_cast<std::size_t>(axis)]; });
+    std::stable_partition(order.begin(), order.end(),
+                          [&](std::int64_t axis) { return !reduced[static_cast<std::size_t>(axis)]; });
     operand.layout = operand.layout.permuted(order);
     inner = 1;
   }
   step.launch([=, reduction = reduce.reduction, in = step.dense(operand).start(), out = step.result().start(),
                outer = step.result_size() / inner](const Frame& f) {
-    if (flags) return fast::reduce_flags(reduction == fast::Reduction::kMinimum, f.at<bool>(in), outer, count, f.at<bool>(out));
+    if (flags)
+      return fast::reduce_flags(reduction == fast::Reduction::kMinimum, f.at<bool>(in), outer, count, f.at<bool>(out));
     fast::reduce(reduction, f.at(in), outer, count, inner, f.at(out), f.parallel);
   });
   step.describe("reduce", static_cast<double>(element_count(shape)));
@@ -96,9 +101,8 @@ void add_launches(const Reduce& reduce, StepBuilder& step) {
 
 void add_launches(const Softmax& softmax, StepBuilder& step) {
   const std::int64_t count = step.operation().type.shape.back();
-  step.launch([=, in = step.dense_operand(0), out = step.result().start(), rows = step.result_size() / count](const Frame& f) {
-    fast::softmax(f.at(in), softmax.scale, f.at(out), rows, count, f.parallel);
-  });
+  step.launch([=, in = step.dense_operand(0), out = step.result().start(), rows = step.result_size() / count](
+                  const Frame& f) { fast::softmax(f.at(in), softmax.scale, f.at(out), rows, count, f.parallel); });
   step.describe("softmax", 5.0 * static_cast<double>(step.result_size()));
 }
 

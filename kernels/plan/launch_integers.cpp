@@ -49,7 +49,8 @@ void add_launches(const IntegerConvolve& convolve, StepBuilder& step) {
 void add_launches(const IntegerCombine& combine, StepBuilder& step) {
   step.launch([combine, left = step.spread_operand(0), right = step.spread_operand(1), out = step.result().start(),
                count = step.result_size()](const Frame& f) {
-    fast::combine_integers(combine.binary, f.at<std::byte>(left), f.at<std::byte>(right), f.at<std::byte>(out), count, f.parallel);
+    fast::combine_integers(combine.binary, f.at<std::byte>(left), f.at<std::byte>(right), f.at<std::byte>(out), count,
+                           f.parallel);
   });
   step.describe("integer_binary", static_cast<double>(step.result_size()));
 }
@@ -63,15 +64,17 @@ void add_launches(const IntegerMaxPool& pool, StepBuilder& step) {
 
 void add_launches(const IntegerSum& sum, StepBuilder& step) {
   step.launch([sum, in = step.dense_operand(0), out = step.result().start()](const Frame& f) {
-    fast::sum_integers(f.at<std::byte>(in), sum.from, sum.outer, sum.count, sum.inner, sum.factor, sum.to, f.at<std::byte>(out), f.parallel);
+    fast::sum_integers(f.at<std::byte>(in), sum.from, sum.outer, sum.count, sum.inner, sum.factor, sum.to,
+                       f.at<std::byte>(out), f.parallel);
   });
   step.describe("integer_reduce");
 }
 
 void add_launches(const Quantize& quantize, StepBuilder& step) {
-  step.launch([quantize, in = step.dense_operand(0), out = step.result().start(), count = step.result_size()](const Frame& f) {
-    fast::quantize(f.at(in), quantize.scale, quantize.stored, f.at<std::byte>(out), count, f.parallel);
-  });
+  step.launch(
+      [quantize, in = step.dense_operand(0), out = step.result().start(), count = step.result_size()](const Frame& f) {
+        fast::quantize(f.at(in), quantize.scale, quantize.stored, f.at<std::byte>(out), count, f.parallel);
+      });
   step.describe("quantize");
 }
 
@@ -80,7 +83,8 @@ void add_launches(const LookUp&, StepBuilder& step) {
   const Array result = step.result();
   step.launch([in = keys.start(), key_width = keys.width, table = step.dense_operand(1), entry_width = result.width,
                out = result.start(), count = step.result_size()](const Frame& f) {
-    fast::look_up(f.at<std::byte>(in), key_width, f.at<std::byte>(table), entry_width, f.at<std::byte>(out), count, f.parallel);
+    fast::look_up(f.at<std::byte>(in), key_width, f.at<std::byte>(table), entry_width, f.at<std::byte>(out), count,
+                  f.parallel);
   });
   step.describe("look_up");
 }

@@ -79,7 +79,8 @@ Shape permuted(const Shape& values, const Shape& order) {
 
 Shape inverse(const Shape& order) {
   Shape result(order.size());
-  for (std::size_t i = 0; i < order.size(); ++i) result[static_cast<std::size_t>(order[i])] = static_cast<std::int64_t>(i);
+  for (std::size_t i = 0; i < order.size(); ++i)
+    result[static_cast<std::size_t>(order[i])] = static_cast<std::int64_t>(i);
   return result;
 }
 

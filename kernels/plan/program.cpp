@@ -76,7 +76,8 @@ class Reader {
       }
       std::vector<Tensor> plain;
       for (const Tensor& result : results) plain.push_back(result.narrowed());
-      for (std::size_t i = 0; i < node.outputs.size(); ++i) program_.facts(node.outputs[i]) = {plain[i].type(), plain[i]};
+      for (std::size_t i = 0; i < node.outputs.size(); ++i)
+        program_.facts(node.outputs[i]) = {plain[i].type(), plain[i]};
       return true;
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::Interrupted) throw;
@@ -172,7 +173,8 @@ std::optional<float> Program::scalar(ValueId id) const {
 Program read_program(const Model& model, const KernelTable& kernels, std::span<const TensorType> inputs,
                      Parallel& parallel) {
   const Graph& graph = model.entry();
-  require(inputs.size() == graph.inputs.size(), "the graph takes {} inputs, not {}", graph.inputs.size(), inputs.size());
+  require(inputs.size() == graph.inputs.size(), "the graph takes {} inputs, not {}", graph.inputs.size(),
+          inputs.size());
   Program program{&model, &kernels, std::deque<Facts>(graph.values.size())};
   Reader reader(program, parallel);
   for (std::size_t i = 0; i < inputs.size(); ++i) program.facts(graph.inputs[i]) = {inputs[i], {}};

@@ -39,7 +39,8 @@ Array StepBuilder::read(ValueId id) {
   if (content.defined()) {
     body_->constants.push_back(content);
   } else {
-    body_->inputs.push_back({block, input_slot(root), program().shape(root), static_cast<std::size_t>(program().size(root) * width)});
+    body_->inputs.push_back(
+        {block, input_slot(root), program().shape(root), static_cast<std::size_t>(program().size(root) * width)});
   }
   return {block, view.root != kNoValue ? view.layout : Layout::dense(program().shape(id)), width};
 }
@@ -47,7 +48,8 @@ Array StepBuilder::read(ValueId id) {
 Array StepBuilder::result() const {
   const Shape& shape = operation_.type.shape;
   const Shape& order = operation_.result_order;
-  return {FastStep::kResultBlock, order.empty() ? Layout::dense(shape) : Layout::dense(permuted(shape, order)).permuted(inverse(order)),
+  return {FastStep::kResultBlock,
+          order.empty() ? Layout::dense(shape) : Layout::dense(permuted(shape, order)).permuted(inverse(order)),
           width_of(operation_.type.dtype)};
 }
 
@@ -58,7 +60,8 @@ Array StepBuilder::temporary(const Shape& shape, std::int64_t width) {
 }
 
 Array StepBuilder::dense(const Array& array) {
-  if (array.layout.is_dense()) return array.with({array.layout.shape, row_major_strides(array.layout.shape), array.layout.offset});
+  if (array.layout.is_dense())
+    return array.with({array.layout.shape, row_major_strides(array.layout.shape), array.layout.offset});
   Array copied = temporary(array.layout.shape, array.width);
   copy(array, copied);
   return copied;

@@ -27,7 +27,8 @@ TEST_P(Integers, ConvolutionsFollowTheDefinitionAtEveryTail) {
     const Index depth = depthwise ? 1 : channels;
     const bool winograd = trial % 6 == 1;
     const auto axis = [&] {
-      return axis_of(between(4, trial == 1 ? 30 : 7), winograd ? 3 : between(1, 3), winograd ? 1 : between(1, 2), 1, between(0, 1), between(0, 1));
+      return axis_of(between(4, trial == 1 ? 30 : 7), winograd ? 3 : between(1, 3), winograd ? 1 : between(1, 2), 1,
+                     between(0, 1), between(0, 1));
     };
     IntegerLayer layer{{1, axis(), axis(), channels}, {IntegerType::kInt8, -7}, {IntegerType::kInt8, 3, -100, 127}};
     layer.rounding = trial % 3 == 0 ? Rounding::kFloat64 : Rounding::kTwice;

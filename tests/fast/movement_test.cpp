@@ -95,7 +95,8 @@ TEST_P(Movement, GathersSingleElementsAndChecksTheirIndices) {
     for (Index i = 0; i < indices.size(); ++i) indices[i] = between(0, gather.size - 1);
     ASSERT_TRUE(gather.run(in.data(), indices.data(), out.data(), three_workers()));
     for (Index i = 0; i < out.size(); ++i) {
-      ASSERT_EQ(out[i], in[(i / gather.inner / gather.count * gather.size + indices[i]) * gather.inner + i % gather.inner]);
+      ASSERT_EQ(out[i],
+                in[(i / gather.inner / gather.count * gather.size + indices[i]) * gather.inner + i % gather.inner]);
     }
     indices[between(0, indices.size() - 1)] = gather.size;
     EXPECT_FALSE(gather.run(in.data(), indices.data(), out.data(), three_workers()));

@@ -24,7 +24,9 @@ ValueId inverse_deviation(Sketch& s, ValueId d, std::int64_t axis) {
   return s.add("RSQRT", {s.add("ADD", {variance, s.number(1e-2)})});
 }
 
-ValueId centred(Sketch& s, ValueId x, std::int64_t axis) { return s.add("SUB", {x, s.add("MEAN", {x, s.list({axis})}, kKeep)}); }
+ValueId centred(Sketch& s, ValueId x, std::int64_t axis) {
+  return s.add("SUB", {x, s.add("MEAN", {x, s.list({axis})}, kKeep)});
+}
 
 TEST(Fusion, AResidualBlockIsOneStep) {
   for (const int stride : {1, 2}) {
@@ -91,7 +93,9 @@ TEST(Fusion, ANormOverOtherAxesIsNotALayerNorm) {
 TEST(Fusion, AttentionReadsAndWritesItsHeadsInPlace) {
   Sketch s;
   const ValueId order = s.list({0, 2, 1, 3});
-  const auto heads = [&] { return s.add("TRANSPOSE", {s.add("RESHAPE", {s.input({2, 9, 24}), s.list({2, 9, 3, 8})}), order}); };
+  const auto heads = [&] {
+    return s.add("TRANSPOSE", {s.add("RESHAPE", {s.input({2, 9, 24}), s.list({2, 9, 3, 8})}), order});
+  };
   const ValueId query = heads(), key = heads(), value = heads();
   const ValueId scores = s.add("MUL", {s.add("BATCH_MATMUL", {query, key}, {{"adjoint_rhs", true}}), s.number(0.35)});
   const ValueId weights = s.add("SOFTMAX", {s.add("ADD", {scores, s.input({2, 1, 1, 9})})}, {{"beta", 1.0}});
@@ -101,7 +105,9 @@ TEST(Fusion, AttentionReadsAndWritesItsHeadsInPlace) {
 
 // Chains of views, products and sums, whose results are read at random distances, so that memory is used again.
 ValueId add_random_node(Sketch& s, const std::vector<ValueId>& live) {
-  const auto pick = [&] { return live[live.size() - 1 - s.between(0, std::min<std::int64_t>(3, std::ssize(live) - 1))]; };
+  const auto pick = [&] {
+    return live[live.size() - 1 - s.between(0, std::min<std::int64_t>(3, std::ssize(live) - 1))];
+  };
   const ValueId x = pick();
   Shape sizes = s.shape(x);
   const std::int64_t axis = s.between(0, 2);
@@ -109,12 +115,14 @@ ValueId add_random_node(Sketch& s, const std::vector<ValueId>& live) {
   for (const ValueId other : live) twin = other != x && s.shape(other) == sizes ? other : twin;
   switch (element_count(sizes) > 2000 ? 0 : s.between(0, 13)) {
     case 0:
-      return s.add("STRIDED_SLICE", {x, s.list({0, -1, sizes[2] / 2}), s.list({0, 0, 0}), s.list({2, -1, 1})}, {{"end_mask", 7}});
+      return s.add("STRIDED_SLICE", {x, s.list({0, -1, sizes[2] / 2}), s.list({0, 0, 0}), s.list({2, -1, 1})},
+                   {{"end_mask", 7}});
     case 1:
     case 2:
       return s.add("TRANSPOSE", {x, s.list(axis == 0 ? Shape{1, 0, 2} : axis == 1 ? Shape{0, 2, 1} : Shape{2, 0, 1})});
     case 3:
-      return s.add("RESHAPE", {x, s.list(axis == 0 ? Shape{sizes[0] * sizes[1], 1, -1} : Shape{sizes[2], sizes[0], -1})});
+      return s.add("RESHAPE",
+                   {x, s.list(axis == 0 ? Shape{sizes[0] * sizes[1], 1, -1} : Shape{sizes[2], sizes[0], -1})});
     case 4:
       return s.add("TILE", {x, s.list({1, 1 + axis, 2})});
     case 5:
@@ -122,7 +130,8 @@ ValueId add_random_node(Sketch& s, const std::vector<ValueId>& live) {
     case 6:
       return s.add("PAD", {x, s.list({3, 2}, {0, 1, axis, 0, 1, 1})});
     case 7:
-      return s.add(axis == 0 ? "REDUCE_MAX" : "MEAN", {x, s.list(axis == 1 ? Shape{0, 2} : Shape{s.between(0, 2)})}, kKeep);
+      return s.add(axis == 0 ? "REDUCE_MAX" : "MEAN", {x, s.list(axis == 1 ? Shape{0, 2} : Shape{s.between(0, 2)})},
+                   kKeep);
     case 8:
       return s.add("TANH", {s.add("ADD", {linear(s, x, sizes[2]), twin})});
     case 9:

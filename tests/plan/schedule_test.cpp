@@ -93,7 +93,8 @@ TEST(Schedule, ALongChainKeepsItsStepsSmall) {
     x = s.add("TRANSPOSE", {x, order});
     s.output(s.add("ABS", {x}));
   }
-  const Schedule schedule = plan_fast(s.model, reference_for(s.model), std::vector{s.inputs[0].type()}, Parallel::serial());
+  const Schedule schedule =
+      plan_fast(s.model, reference_for(s.model), std::vector{s.inputs[0].type()}, Parallel::serial());
   for (const Step& step : schedule.steps) ASSERT_LE(step.nodes.size(), 10U);
 }
 

@@ -42,7 +42,9 @@ void expect_self_contained(const Graph& graph, const Step& step) {
 
 }  // namespace
 
-const KernelTable& reference_for(const Model& model) { return model.dialect == Dialect::Aten ? aten_reference() : circle_reference(); }
+const KernelTable& reference_for(const Model& model) {
+  return model.dialect == Dialect::Aten ? aten_reference() : circle_reference();
+}
 
 std::string expect_fast_matches_reference(const Model& model, const std::vector<Tensor>& inputs) {
   static ThreadPool pool(2);
@@ -55,7 +57,8 @@ std::string expect_fast_matches_reference(const Model& model, const std::vector<
     const std::vector<Tensor> first = session.call(inputs);
     session.reset_state();
     const std::vector<Tensor> second = session.call(inputs);
-    const std::vector<Tensor> shared = Session(model, reference_for(model), plan_fast, {.parallel = &pool}).call(inputs);
+    const std::vector<Tensor> shared =
+        Session(model, reference_for(model), plan_fast, {.parallel = &pool}).call(inputs);
     for (std::size_t i = 0; i < expected.size(); ++i) {
       expect_near(first[i], expected[i]);
       EXPECT_TRUE(Bytes{second[i].bytes()}.text() == Bytes{first[i].bytes()}.text()) << "a second run differs";
@@ -70,11 +73,14 @@ std::string expect_fast_matches_reference(const Model& model, const std::vector<
   return kernels;
 }
 
-Sketch::Sketch(unsigned variant) : seed_(static_cast<unsigned>(GTEST_FLAG_GET(random_seed))), random_(seed_ * 7919 + variant) {
+Sketch::Sketch(unsigned variant)
+    : seed_(static_cast<unsigned>(GTEST_FLAG_GET(random_seed))), random_(seed_ * 7919 + variant) {
   model.graphs.emplace_back();
 }
 
-std::int64_t Sketch::between(std::int64_t low, std::int64_t high) { return std::uniform_int_distribution(low, high)(random_); }
+std::int64_t Sketch::between(std::int64_t low, std::int64_t high) {
+  return std::uniform_int_distribution(low, high)(random_);
+}
 
 Tensor Sketch::noise(const Shape& shape, DType dtype) {
   Tensor tensor = Tensor::uninitialized(dtype, shape);
@@ -92,20 +98,24 @@ ValueId Sketch::input(const Tensor& content) {
   return model.entry().inputs.emplace_back(model.entry().add_value({"input", content.type()}));
 }
 
-ValueId Sketch::constant(const Tensor& content) { return model.entry().add_value({"constant", content.type(), content}); }
+ValueId Sketch::constant(const Tensor& content) {
+  return model.entry().add_value({"constant", content.type(), content});
+}
 
 ValueId Sketch::quantized(ValueId id, const Quantization& quantization) {
   model.entry().value(id).quantization = quantization;
   return id;
 }
 
-ValueId Sketch::add(const std::string& op, const std::vector<ValueId>& operands, const Attributes& options, const Value& result) {
+ValueId Sketch::add(const std::string& op, const std::vector<ValueId>& operands, const Attributes& options,
+                    const Value& result) {
   Graph& graph = model.entry();
   const ValueId id = graph.add_value(result);
   graph.nodes.push_back({op + std::to_string(graph.nodes.size()), op, operands, {id}, options});
   std::vector<KnownOperand> known;
   for (const ValueId operand : operands) {
-    known.push_back(operand == kNoValue ? KnownOperand{} : KnownOperand{true, graph.value(operand).type, graph.value(operand).constant});
+    known.push_back(operand == kNoValue ? KnownOperand{}
+                                        : KnownOperand{true, graph.value(operand).type, graph.value(operand).constant});
   }
   graph.value(id).type = circle_reference().at(op).shapes(graph, graph.nodes.back(), known).at(0);
   return id;

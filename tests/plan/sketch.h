@@ -24,11 +24,14 @@ class Sketch {
   ValueId weights(const Shape& shape) { return constant(noise(shape)); }
   ValueId number(double value) { return constant(Tensor::of_reals(DType::Float32, {}, {value})); }
   ValueId list(const Shape& values) { return list({std::ssize(values)}, values); }
-  ValueId list(const Shape& shape, const Shape& values) { return constant(Tensor::of_integers(DType::Int32, shape, values)); }
+  ValueId list(const Shape& shape, const Shape& values) {
+    return constant(Tensor::of_integers(DType::Int32, shape, values));
+  }
   ValueId quantized(ValueId id, const Quantization& quantization);
 
   // `result` gives the type and the scales of a quantized result.
-  ValueId add(const std::string& op, const std::vector<ValueId>& operands, const Attributes& options = {}, const Value& result = {});
+  ValueId add(const std::string& op, const std::vector<ValueId>& operands, const Attributes& options = {},
+              const Value& result = {});
   void output(ValueId id) { model.entry().outputs.push_back(id); }
   Shape shape(ValueId id) const { return model.entry().value(id).type.shape; }
 

@@ -99,7 +99,8 @@ void depthwise_sums(const std::int16_t* image, Index step, Index pixels, const I
       for (Index tap = 0; tap < tap_count; ++tap) {
         const Ints weights = load(filter + tap * channels + c);
         CIRCLET_UNROLL for (int i = 0; i < kAtOnce; ++i) {
-          totals[i] = add_pair_products(load_widened(image + which[i] * step + taps[tap] + c, Whole{}), weights, totals[i]);
+          totals[i] =
+              add_pair_products(load_widened(image + which[i] * step + taps[tap] + c, Whole{}), weights, totals[i]);
         }
       }
       CIRCLET_UNROLL for (int i = 0; i < kAtOnce; ++i) store(sums + which[i] * channels + c, totals[i]);
@@ -113,13 +114,15 @@ void winograd_input(const float* image, Index row_stride, Index words, float* po
     Halves across[4][4];
     CIRCLET_UNROLL for (int y = 0; y < 4; ++y) {
       Halves d[4];
-      CIRCLET_UNROLL for (int x = 0; x < 4; ++x) d[x] = reinterpret_cast<Halves>(load(image + y * row_stride + x * words + c));
+      CIRCLET_UNROLL for (int x = 0; x < 4; ++x) d[x] =
+          reinterpret_cast<Halves>(load(image + y * row_stride + x * words + c));
       spread(d, across[y]);
     }
     CIRCLET_UNROLL for (int x = 0; x < 4; ++x) {
       Halves result[4];
       spread({across[0][x], across[1][x], across[2][x], across[3][x]}, result);
-      CIRCLET_UNROLL for (int y = 0; y < 4; ++y) store(points + (4 * y + x) * point_stride + c, reinterpret_cast<Vec>(result[y]));
+      CIRCLET_UNROLL for (int y = 0; y < 4; ++y)
+          store(points + (4 * y + x) * point_stride + c, reinterpret_cast<Vec>(result[y]));
     }
   }
 }
@@ -209,7 +212,9 @@ void max_pool_row(const Window& given, Index row, const void* image, Stored stor
 template <Ints (*kAccumulate)(Ints, Ints, Ints), int kRows, int kVectors>
 void multiply_tile(const Tile& tile) {
   Ints sums[kRows][kVectors];
-  sum_tile(tile, sums, [](Vec left, Vec right, Ints sum) CIRCLET_LAMBDA { return kAccumulate(bits_of(left), bits_of(right), sum); });
+  sum_tile(tile, sums, [](Vec left, Vec right, Ints sum) CIRCLET_LAMBDA {
+    return kAccumulate(bits_of(left), bits_of(right), sum);
+  });
   float* out = tile.out;
   const Index stride = tile.out_stride;
   CIRCLET_UNROLL for (int r = 0; r < kRows; ++r) {

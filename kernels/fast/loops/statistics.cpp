@@ -101,8 +101,8 @@ CIRCLET_INLINE float exponentiate(float* row, float shift, Index count) {
 }
 
 // Each stage goes over several short rows, so that it need not wait for the end of the stage before.
-void softmax_rows(const float* in, const Rows& bias, float scale, bool zero_masked, float* out, Index stride, Index rows,
-                  Index count) {
+void softmax_rows(const float* in, const Rows& bias, float scale, bool zero_masked, float* out, Index stride,
+                  Index rows, Index count) {
   constexpr Index kMostRows = 8;
   const Index batch = count > 512 ? 1 : kMostRows;
   for (Index first = 0; first < rows; first += batch, in += batch * stride, out += batch * stride) {
@@ -121,7 +121,8 @@ void softmax_rows(const float* in, const Rows& bias, float scale, bool zero_mask
     for (Index row = 0; row < here; ++row) {
       float* weights = out + row * stride;
       const Vec share = splat(shares[row]);
-      for_each_vector(count, [=](Index i, auto lanes) CIRCLET_LAMBDA { store(weights + i, load(weights + i, lanes) * share, lanes); });
+      for_each_vector(count, [=](Index i, auto lanes)
+                                 CIRCLET_LAMBDA { store(weights + i, load(weights + i, lanes) * share, lanes); });
     }
   }
 }
