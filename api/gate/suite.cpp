@@ -213,14 +213,25 @@ class SuiteReader {
   std::map<std::string, std::size_t> repeats_;
 };
 
+// The length of the string or comment at the start of `text`; 1 for any other character.
+std::size_t token_length(std::string_view text) {
+  const char first = text.front();
+  if (first == '#') return std::min(text.find('\n'), text.size());
+  if (first != '"' && first != '\'') return 1;
+  const std::string quotes(text.starts_with(std::string(3, first)) ? 3 : 1, first);
+  std::size_t end = quotes.size();
+  while (end < text.size() && !text.substr(end).starts_with(quotes)) end += first == '"' && text[end] == '\\' ? 2 : 1;
+  // A string in three quotes may end in one or two of its own.
+  if (quotes.size() == 3) return std::min(text.find_first_not_of(first, end), text.size());
+  return std::min(end + 1, text.size());
+}
+
 // toml++ bounds the nesting of values, but recurses on the parts of a dotted key. A key stays on one line.
 void refuse_deep_keys(std::string_view text) {
   constexpr std::size_t kMostDots = 200;
-  std::size_t dots = 0;
-  for (const char letter : text) {
-    dots = letter == '\n' ? 0 : dots + (letter == '.' ? 1 : 0);
-    require(dots <= kMostDots, "a line has more than {} dots; if it is a list, spread it over several lines",
-            kMostDots);
+  for (std::size_t dots = 0; !text.empty(); text.remove_prefix(token_length(text))) {
+    dots = text.front() == '\n' ? 0 : dots + (text.front() == '.' ? 1 : 0);
+    require(dots <= kMostDots, "a line has more than {} dots outside its strings", kMostDots);
   }
 }
 
