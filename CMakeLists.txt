@@ -11,14 +11,12 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Rooms.cmake)
 
-# Each room may use only those before it; tests/layout holds the includes to that.
+# Each room may use only those before it; tests/runtime/rooms_test.cpp holds the includes to that.
 foreach(room IN ITEMS
     schema runtime/core runtime/ir runtime/io runtime/exec
     kernels/reference/dense kernels/reference/aten kernels/reference/circle kernels/fast kernels/plan
     converter verify api cli library)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${room}/CMakeLists.txt)
-    add_subdirectory(${room})
-  endif()
+  add_subdirectory(${room})
 endforeach()
 
 if(CIRCLET_PYTHON)
