@@ -36,8 +36,9 @@ def passes(source: Path, database: Path) -> bool:
     stamp = stamp_of(source)
     if stamp.exists():
         return True
-    includes = [f"--extra-arg=-I{folder}" for folder in (ROOT, ROOT / "include")]
-    command = ["clang-tidy", "--quiet", "-p", str(database), *includes, str(source)]
+    # For the sources that this build leaves out: the examples, and the fuzzers' entry point.
+    extras = [f"--extra-arg={flag}" for flag in (f"-I{ROOT}", f"-I{ROOT / 'include'}", "-DCIRCLET_FUZZ_TARGET=npy")]
+    command = ["clang-tidy", "--quiet", "-p", str(database), *extras, str(source)]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout + done.stderr, flush=True)
