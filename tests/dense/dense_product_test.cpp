@@ -14,7 +14,8 @@ namespace {
 template <typename T>
 std::vector<T> pattern(std::int64_t count, int period) {
   std::vector<T> values(count);
-  for (std::int64_t i = 0; i < count; ++i) values[i] = static_cast<T>(i % period - period / 2);
+  const int middle = period / 2;
+  for (std::int64_t i = 0; i < count; ++i) values[i] = static_cast<T>(i % period - middle);
   return values;
 }
 

@@ -137,7 +137,7 @@ TEST_P(Convolutions, PoolsFollowTheDefinition) {
 TEST_P(Convolutions, BilinearResizeReproducesAPlane) {
   const std::vector<Between> places{{0, 0, 0}, {0, 1, 0.25}, {1, 2, 0.6}, {2, 2, 0}};
   for (Index channels = 1; channels <= kLongestTail; ++channels) {
-    const auto plane = [](double batch, double y, double x, double c) { return 100 * batch + 10 * y + 3 * x + c; };
+    const auto plane = [](Index batch, auto y, auto x, Index c) { return double(100 * batch + 10 * y + 3 * x + c); };
     const Floats in(18 * channels);
     for (Index i = 0; i < in.size(); ++i)
       in[i] = float(plane(i / channels / 9, i / channels / 3 % 3, i / channels % 3, i % channels));
