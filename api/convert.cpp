@@ -47,9 +47,7 @@ std::vector<std::string> convert_model(const Model& source, const ConvertSetting
 std::vector<std::string> convert_file(const std::string& source, const std::string& output,
                                       const ConvertSettings& settings, const Progress& progress) {
   refuse_overwriting(output, {source, settings.quantization.calibration});
-  const Bytes content = Bytes::map_file(source);
-  const Model model = load_model(content, source);
-  check_weights(content, source);
+  const Model model = load_checked(source).model;
   OutputFile file(output);
   std::vector<std::string> notes = convert_model(model, settings, file, progress);
   file.commit();

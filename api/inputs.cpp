@@ -150,11 +150,11 @@ std::vector<NamedArray> name_outputs(const Model& model, const std::vector<Tenso
   std::vector<NamedArray> named;
   std::set<std::string> taken;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    // The name becomes a file's when the archive is unpacked, so it must not be able to steer a path.
-    std::string name = bare_name(model.entry().value(model.entry().outputs[i]).name).substr(0, 200);
-    std::replace_if(
-        name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-    while (name.empty() || !taken.insert(name).second) name += fmt::format("_{}", i);
+    const std::string stem = plain_name(bare_name(model.entry().value(model.entry().outputs[i]).name));
+    std::string name = stem;
+    for (std::size_t number = i; name.empty() || !taken.insert(name).second; ++number) {
+      name = plain_name(fmt::format("{}_{}", stem.substr(0, 180), number));
+    }
     named.push_back({name, outputs[i]});
   }
   return named;

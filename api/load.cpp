@@ -56,31 +56,37 @@ constexpr const char* kExportAdvice =
   refuse("is not a .pt2, .circle or .tflite model", "");
 }
 
-Model read_by_content(const Bytes& content) {
+enum class Checksums { OfWhatIsRead, All };
+
+Model read_by_content(const Bytes& content, Checksums checksums) {
   if (looks_like_circle(content)) return read_circle(content);
   if (content.size() >= 8 && (content.text().substr(4, 3) == "CIR" || content.text().substr(4, 3) == "TFL")) {
     refuse(fmt::format("has the identifier {}, from another schema than CIR0 or TFL3", content.text().substr(4, 4)),
            "A newer Circlet may read it.");
   }
   if (!looks_like_zip(content)) refuse_foreign(content.text());
-  if (const ZipReader archive(content); !is_pt2(archive)) refuse_archive(archive);
-  Model model = read_pt2(content);
+  ZipReader archive(content);
+  if (!is_pt2(archive)) refuse_archive(archive);
+  if (checksums == Checksums::All) archive.check_stored_members();
+  Model model = read_pt2(std::move(archive));
   correct_shapes_after_lstm(model);
+  return model;
+}
+
+Model load(const Bytes& content, const std::string& name, Checksums checksums) {
+  Model model = in_file(name, [&] { return read_by_content(content, checksums); });
+  model.path = name;
   return model;
 }
 
 }  // namespace
 
-Model load_model(const std::string& path) { return load_model(Bytes::map_file(path), path); }
+Model load_model(const std::string& path) { return load(Bytes::map_file(path), path, Checksums::OfWhatIsRead); }
 
-Model load_model(const Bytes& content, const std::string& name) {
-  Model model = in_file(name, [&] { return read_by_content(content); });
-  model.path = name;
-  return model;
-}
+ModelFile load_checked(const std::string& path) { return load_checked(Bytes::map_file(path), path); }
 
-void check_weights(const Bytes& content, const std::string& name) {
-  if (looks_like_zip(content)) in_file(name, [&] { ZipReader(content).check_stored_members(); });
+ModelFile load_checked(const Bytes& content, const std::string& name) {
+  return {content, load(content, name, Checksums::All)};
 }
 
 const KernelTable& reference_kernels(Dialect dialect) {

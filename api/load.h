@@ -7,11 +7,17 @@
 
 namespace circlet {
 
-// Opens a .pt2, .circle or .tflite file, recognised by its content.
+// Opens a .pt2, .circle or .tflite file, recognised by its content. A .pt2 file's weights stay unread.
 Model load_model(const std::string& path);
-Model load_model(const Bytes& content, const std::string& name);
-// Loading leaves a .pt2 file's weights unread. This reads them, and throws if one does not match its checksum.
-void check_weights(const Bytes& content, const std::string& name);
+
+struct ModelFile {
+  Bytes bytes;
+  Model model;
+};
+
+// The same, for work whose result depends on every weight: each is read, and held against its checksum.
+ModelFile load_checked(const std::string& path);
+ModelFile load_checked(const Bytes& content, const std::string& name);
 
 const KernelTable& reference_kernels(Dialect dialect);
 Planner fast_planner();

@@ -28,7 +28,7 @@ ModelFile saved(Model model, const std::vector<Tensor>& samples) {
     write_circle(model, sink);
   }
   const Bytes bytes = sink.take();
-  return {bytes, load_model(bytes, "the reproducer")};
+  return load_checked(bytes, "the reproducer");
 }
 
 bool fails_alike(const ModelFile& source, const ModelFile& candidate, const std::vector<Tensor>& inputs,

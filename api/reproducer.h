@@ -3,16 +3,11 @@
 #include <string>
 
 #include "api/kernel_set.h"
-#include "runtime/core/files.h"
+#include "api/load.h"
 #include "verify/report.h"
 #include "verify/settings.h"
 
 namespace circlet {
-
-struct ModelFile {
-  Bytes bytes;
-  Model model;
-};
 
 // The files that a reproducer in this folder may replace.
 std::vector<std::string> reproducer_paths(const std::string& folder);

@@ -15,18 +15,11 @@
 namespace circlet {
 namespace {
 
-ModelFile open_model(const std::string& path) {
-  const Bytes bytes = Bytes::map_file(path);
-  check_weights(bytes, path);
-  return {bytes, load_model(bytes, path)};
-}
-
 // Read back from its bytes, so that nothing in the converter's memory counts as evidence.
 ModelFile converted(const Model& source, const ConvertSettings& settings, const Progress& progress) {
   ScratchFile file;
   convert_model(source, settings, file, progress);
-  const Bytes bytes = file.map();
-  return {bytes, load_model(bytes, "its conversion")};
+  return load_checked(file.map(), "its conversion");
 }
 
 void protect_inputs(const std::string& source, const std::string& candidate, const VerifySettings& settings) {
@@ -91,9 +84,9 @@ verify::Report verify_files(const std::string& source_path, const std::string& c
   settings.conversion.quantization.check();
   require(candidate_path.empty() || settings.conversion.quantization.dtype.empty(),
           "--quantize makes a candidate, so it does not go with one that is given");
-  const ModelFile source = open_model(source_path);
+  const ModelFile source = load_checked(source_path);
   const ModelFile candidate =
-      candidate_path.empty() ? converted(source.model, settings.conversion, progress) : open_model(candidate_path);
+      candidate_path.empty() ? converted(source.model, settings.conversion, progress) : load_checked(candidate_path);
   if (source.model.dialect == Dialect::Circle && candidate.model.dialect == Dialect::Aten) {
     throw Error(ErrorKind::BadInput, "is a PyTorch export, but stands in the candidate's place",
                 "The arguments look swapped. The source comes first: circlet verify SOURCE CANDIDATE.")

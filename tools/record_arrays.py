@@ -29,6 +29,16 @@ def write_hdf5_that_names_other_files() -> None:
         file.create_dataset("value/1/0", (2, 3), "<f4", external=elsewhere, track_times=False)
 
 
+def write_hdf5_of_unusual_storage() -> None:
+    with h5py.File(FOLDER / "unusual.h5", "w") as file:
+        file.create_dataset("value/0/0", data=GRID, compression="lzf", track_times=False)
+        colours = h5py.enum_dtype({"RED": 0, "GREEN": 1, "BLUE": 2}, basetype="i1")
+        file.create_dataset("value/1/0", data=GRID % 3, dtype=colours, track_times=False)
+        file["value/2"] = h5py.ExternalLink("no such file.h5", "/value/0")
+        file.create_dataset("kept", data=GRID, compression="gzip", shuffle=True, fletcher32=True, track_times=False)
+        file["value/3/0"] = h5py.SoftLink("/kept")
+
+
 def main() -> None:
     np.savez_compressed(
         FOLDER / "layouts.npz",
@@ -48,6 +58,7 @@ def main() -> None:
     write_hdf5("raw.h5", [[np.frombuffer(GRID.astype("<f4").tobytes(), np.uint8)]], raw=True)
     write_hdf5("empty.h5", [])
     write_hdf5_that_names_other_files()
+    write_hdf5_of_unusual_storage()
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ namespace circlet::fuzz {
 
 // A lone .npy or a zip of them. What is read must survive being written and read again.
 void npy(std::string_view bytes) {
-  const std::vector<NamedArray> arrays = read_arrays(Bytes::copy(bytes));
+  std::vector<NamedArray> arrays = read_arrays(Bytes::copy(bytes));
+  for (std::size_t i = 0; i < arrays.size(); ++i) arrays[i].name = fmt::format("arr_{}", i);
   MemorySink sink;
   write_npz(arrays, sink);
   const std::vector<NamedArray> again = read_arrays(sink.take());

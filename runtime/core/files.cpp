@@ -113,6 +113,8 @@ void OutputFile::write(std::span<const std::byte> bytes) {
 }
 
 void OutputFile::commit() {
+  // A full network disk may say so only now, and after a power cut the rename could otherwise outlive the content.
+  if (!target_.empty() && fdatasync(descriptor_) != 0 && errno != EINVAL) refuse("written");
   if (!target_.empty() && temporary_.empty()) {
     const std::string name = name_beside(target_);
     const std::string unnamed = fmt::format("/proc/self/fd/{}", descriptor_);

@@ -38,9 +38,11 @@ class ZipReader {
   };
 
   const Member& member(std::string_view name) const;
+  void check_sum(std::string_view name, const Bytes& content) const;
 
   Bytes archive_;
   std::uint64_t unpacked_size_ = 0;
+  bool has_checksums_ = false;  // PyTorch can be told to leave them all zero
   std::vector<std::string> names_;
   std::map<std::string, Member, std::less<>> members_;
 };

@@ -63,9 +63,10 @@ Extent locate(const Bytes& archive, std::uint64_t entry, const unz_file_info64& 
   const Bytes extra = archive.slice(entry + kEntrySize + info.size_filename, info.size_file_extra);
   for (std::uint64_t start = 0; start + 4 <= extra.size(); start += 4 + field(extra, start + 2, 2)) {
     if (field(extra, start, 2) != kZip64Tag) continue;
-    std::uint64_t next = start + 4;
+    const Bytes block = extra.slice(start + 4, std::min(field(extra, start + 2, 2), extra.size() - start - 4));
+    std::uint64_t next = 0;
     for (std::uint64_t* value : {&extent.size, &extent.packed_size, &extent.offset}) {
-      if (*value == kSeeZip64) *value = field(extra, std::exchange(next, next + 8), 8);
+      if (*value == kSeeZip64) *value = field(block, std::exchange(next, next + 8), 8);
     }
   }
   require(field(archive, extent.offset, 4) == 0x04034b50, "the header of a zip member is damaged");
@@ -95,11 +96,8 @@ Bytes inflated(const Bytes& packed, std::uint64_t size, std::string_view name) {
   return {content.first(size), owner};
 }
 
-void check_sum(const Bytes& content, std::uint32_t checksum, std::string_view name) {
-  if (checksum == 0) return;  // PyTorch can be told to write none
-  const auto actual = crc32_z(0, reinterpret_cast<const Bytef*>(content.data.data()), content.size());
-  require(actual == checksum, "the zip member '{}' is damaged: its checksum does not match", printable(name));
-}
+// What macOS adds when it zips a folder.
+bool is_finder_litter(std::string_view name) { return name.starts_with("__MACOSX/") || name.ends_with(".DS_Store"); }
 
 }  // namespace
 
@@ -125,8 +123,9 @@ ZipReader::ZipReader(Bytes archive) : archive_(std::move(archive)) {
     require(moved == UNZ_OK && unzGetCurrentFileInfo64(zip.get(), &info, name_buffer.data(), name_buffer.size(),
                                                        nullptr, 0, nullptr, 0) == UNZ_OK,
             "entry {} of the zip directory is damaged", entry);
-    const std::string name = name_buffer.substr(0, info.size_filename);
-    if (name.ends_with('/')) continue;
+    std::string name = name_buffer.substr(0, info.size_filename);
+    std::replace(name.begin(), name.end(), '\\', '/');  // the format forbids them, but Windows PowerShell writes them
+    if (name.ends_with('/') || is_finder_litter(name)) continue;
     const Extent extent = locate(archive_, unzGetOffset64(zip.get()), info);
     const Member member{extent.offset,
                         extent.packed_size,
@@ -139,6 +138,7 @@ ZipReader::ZipReader(Bytes archive) : archive_(std::move(archive)) {
         member.packed_size <= archive_.size() - packed_total && member.offset <= archive_.size() - member.packed_size,
         "the zip member '{}' runs past the end of the file", printable(name));
     packed_total += member.packed_size;
+    has_checksums_ = has_checksums_ || member.checksum != 0;
     unpacked_size_ += std::min(member.size, UINT64_MAX - unpacked_size_);
     // As in Python's zipfile, the last of two members with one name counts.
     if (members_.insert_or_assign(name, member).second) names_.push_back(name);
@@ -149,6 +149,13 @@ const ZipReader::Member& ZipReader::member(std::string_view name) const {
   const auto found = members_.find(name);
   if (found == members_.end()) fail(ErrorKind::BadInput, "the archive has no member '{}'", printable(name));
   return found->second;
+}
+
+void ZipReader::check_sum(std::string_view name, const Bytes& content) const {
+  if (!has_checksums_) return;
+  const auto actual = crc32_z(0, reinterpret_cast<const Bytef*>(content.data.data()), content.size());
+  require(actual == member(name).checksum, "the zip member '{}' is damaged: its checksum does not match",
+          printable(name));
 }
 
 Bytes ZipReader::map(std::string_view name) const {
@@ -173,13 +180,13 @@ Bytes ZipReader::map(std::string_view name) const {
   require(entry.size / kBestDeflate <= entry.packed_size, "the zip member '{}' is damaged: its sizes disagree",
           printable(name));
   Bytes content = inflated(packed, entry.size, name);
-  check_sum(content, entry.checksum, name);
+  check_sum(name, content);
   return content;
 }
 
 Bytes ZipReader::read(std::string_view name) const {
   Bytes content = map(name);
-  if (const Member& entry = member(name); entry.method == 0) check_sum(content, entry.checksum, name);
+  if (member(name).method == 0) check_sum(name, content);
   return content;
 }
 

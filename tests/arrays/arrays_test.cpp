@@ -44,19 +44,34 @@ TEST(Arrays, EveryLayoutThatNumpyWritesGivesTheSameElements) {
   EXPECT_EQ(lone.name + lone.tensor.type().text() + std::to_string(lone.tensor.integer(0)), "arr_0bool[]1");
 }
 
-TEST(Arrays, WhatIsWrittenReadsBackUnderSafeNames) {
+TEST(Arrays, WhatIsWrittenReadsBack) {
   MemorySink sink;
-  write_npz({{"x", Tensor::of_reals(DType::BFloat16, {2, 3}, kGrid)},
-             {"x", Tensor::zeros(DType::Int64, {0})},
-             {"../up", Tensor::zeros(DType::Bool, {})}},
+  write_npz({{"x", Tensor::of_reals(DType::BFloat16, {2, 3}, kGrid)}, {"none", Tensor::zeros(DType::Int64, {0})}},
             sink);
   const std::vector<NamedArray> arrays = read_arrays(sink.take());
-  ASSERT_EQ(arrays.size(), 3);
+  ASSERT_EQ(arrays.size(), 2);
   EXPECT_EQ(arrays[0].tensor.type(), kGridType);
   EXPECT_EQ(arrays[0].tensor.to_reals(), kGrid);
-  EXPECT_NE(arrays[1].name, "x");
-  EXPECT_EQ(arrays[2].name, ".._up");
   EXPECT_EQ(npy_header(kGridType).size() % 64, 0);
+}
+
+TEST(Arrays, NoNameSteersAPathOrHidesAnother) {
+  const Tensor flag = Tensor::zeros(DType::Bool, {});
+  for (const char* name : {"../up", "C:/x", "", "x"}) {
+    MemorySink sink;
+    expect_refusal("cannot be saved", [&] { write_npz({{"x", flag}, {name, flag}}, sink); });
+  }
+}
+
+TEST(Arrays, AHeaderMayNameItsTypeInAnyOfNumpysWays) {
+  const std::string plain(Bytes::map_file(kFolder + "plain.npy").text());
+  for (const std::string descr : {"'<f'", "'=f4'", "'float32'"}) {
+    std::string changed = plain;
+    changed.replace(changed.find("'<f4'"), 5, descr);
+    changed[8] = static_cast<char>(changed[8] + descr.size() - 5);
+    EXPECT_EQ(read_npy(Bytes::copy(changed)).to_reals(), kGrid) << descr;
+  }
+  expect_refusal("version 1.1", [&] { read_npy(Bytes::copy(std::string(plain).replace(7, 1, "\1"))); });
 }
 
 TEST(Arrays, NearMissesSayWhatTheFileIs) {
@@ -86,6 +101,14 @@ TEST(Hdf5, DataInOtherFilesIsRefused) {
   const DataSet data = open_data_set(kFolder + "external.h5", {});
   expect_refusal("another file", [&] { data.read(0); });
   expect_refusal("another file", [&] { data.read(1); });
+}
+
+TEST(Hdf5, UnusualStorageIsReadOrNamed) {
+  const DataSet data = open_data_set(kFolder + "unusual.h5", {});
+  expect_refusal("lzf", [&] { data.read(0); });
+  expect_refusal("a type that no model takes", [&] { data.read(1); });  // an enumeration that is not bool
+  expect_refusal("another file", [&] { data.read(2); });                // before that file is looked for
+  EXPECT_EQ(data.read(3).at(0).tensor.to_reals(), kGrid);
 }
 
 TEST_F(Scratch, AFolderIsReadInNumericOrder) {

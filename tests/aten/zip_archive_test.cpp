@@ -43,6 +43,9 @@ TEST(Zip, ReadsZip64Fields) {
   const std::string end = "PK\5\6" + number(0, 4) + number(1, 2) + number(1, 2) + number(entry.size(), 4) +
                           number(local.size(), 4) + number(0, 2);
   EXPECT_EQ(ZipReader(Bytes::copy(local + entry + end)).read("a").text(), "hi");
+  std::string short_field = entry;
+  short_field[entry.size() - 26] = 16;  // the offset then belongs to the next field
+  expect_error(ErrorKind::BadInput, "zip", [&] { ZipReader(Bytes::copy(local + short_field + end)); });
 }
 
 TEST(Zip, RefusesDamage) {
@@ -54,6 +57,20 @@ TEST(Zip, RefusesDamage) {
   changed[128] = 'A';
   expect_error(ErrorKind::BadInput, "checksum", [&] { ZipReader(Bytes::copy(changed)).read("größe"); });
   expect_error(ErrorKind::BadInput, "no member 'other'", [&] { ZipReader(archive).read("other"); });
+}
+
+TEST(Zip, OnlyAnArchiveWithNoChecksumAtAllGoesUnchecked) {
+  MemorySink sink;
+  ZipWriter writer(sink);
+  writer.add_text("first", "1");
+  writer.add_text("second", "2");
+  writer.finish();
+  std::string archive(sink.take().text());
+  const auto clear_checksum = [&](std::size_t entry) { archive.replace(entry + 16, 4, 4, '\0'); };
+  clear_checksum(archive.find("PK\1\2"));
+  expect_error(ErrorKind::BadInput, "checksum", [&] { ZipReader(Bytes::copy(archive)).read("first"); });
+  clear_checksum(archive.rfind("PK\1\2"));
+  EXPECT_EQ(ZipReader(Bytes::copy(archive)).read("first").text(), "1");
 }
 
 TEST(Zip, LimitsExpansion) {

@@ -86,6 +86,15 @@ def test_a_model_that_was_zipped_again_works(circlet, tmp_path, monkeypatch, ver
     assert_as_pytorch(tmp_path / "out.npz")
 
 
+def test_what_windows_and_macos_make_of_a_folder_works(circlet, tmp_path):
+    backslashes = {name.replace("/", "\\"): content for name, content in members(MODEL.read_bytes()).items()}
+    litter = {"__MACOSX/._image.npy": b"\0\5\x16\7", ".DS_Store": b"\0\0\0\1Bud1"}
+    model = written(tmp_path / "model.pt2", zipped(backslashes))
+    inputs = written(tmp_path / "in.npz", zipped(members(INPUTS.read_bytes()) | litter))
+    circlet("run", model, "--inputs", inputs, "-o", tmp_path / "out.npz")
+    assert_as_pytorch(tmp_path / "out.npz")
+
+
 def test_a_zip64_field_may_come_before_another(circlet, tmp_path, monkeypatch):
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 1 << 20)
     with zipfile.ZipFile(tmp_path / "model.pt2", "w") as archive:
@@ -158,6 +167,7 @@ NOT_INPUTS = {
     "beyond int64": (lambda path: np.savez(path, image=IMAGE, ids=np.full(3, 2**63, "u8")), "cannot hold"),
     "floats for integers": (lambda path: np.savez(path, image=IMAGE, ids=IDS + 0.5), "must be int64"),
     "text": (lambda path: np.savez(path, image=IMAGE, ids=["a", "b", "c"]), "'U1' is not supported"),
+    "bfloat16": (lambda path: np.savez(path, image=np.zeros(IMAGE.shape, "V2"), ids=IDS), "Save it as float32"),
     "named pipe": (os.mkfifo, "not a regular file"),
     "missing": (lambda path: None, "No such file"),
 }

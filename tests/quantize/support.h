@@ -29,7 +29,7 @@ class Quantized : public testing::Test {
     conversion.quantization = std::move(settings);
     MemorySink sink;
     convert_model(load_model(source), conversion, sink);
-    return load_model(sink.take(), "quantized");
+    return load_checked(sink.take(), "quantized").model;
   }
 
   verify::Report verified(const Model& candidate, VerifySettings settings = {},

@@ -15,13 +15,13 @@ Model demo_model() { return load_model("examples/demo/model.pt2"); }
 Model conversion_of(const Model& source) {
   MemorySink sink;
   convert_model(source, {}, sink);
-  return load_model(sink.take(), "candidate");
+  return load_checked(sink.take(), "candidate").model;
 }
 
 Model through_bytes(const Model& circle) {
   MemorySink sink;
   write_circle(circle, sink);
-  return load_model(sink.take(), "candidate");
+  return load_checked(sink.take(), "candidate").model;
 }
 
 Report check(const Model& source, const Model& candidate, const Settings& settings) {

@@ -1,5 +1,6 @@
 #include "runtime/io/arrays/arrays.h"
 
+#include <algorithm>
 #include <set>
 
 #include "runtime/core/error.h"
@@ -60,21 +61,23 @@ std::vector<NamedArray> read_arrays(const std::string& path) {
   return in_file(path, [&] { return read_arrays(Bytes::map_file(path)); });
 }
 
+std::string plain_name(std::string_view name) {
+  constexpr std::size_t kLongest = 200;
+  std::string plain(name.substr(0, kLongest));
+  std::replace_if(
+      plain.begin(), plain.end(), [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  return plain;
+}
+
 void write_npz(const std::vector<NamedArray>& arrays, Sink& sink) {
   ZipWriter archive(sink);
   std::set<std::string> taken;
   for (const NamedArray& array : arrays) {
-    // Names come from models. They must not steer a path when the archive is unpacked, or hide one another.
-    std::string name = printable(array.name.substr(0, 1024));
-    if (name.starts_with('/') || name.find("..") != std::string::npos || name.find('\\') != std::string::npos) {
-      for (char& letter : name) letter = letter == '/' || letter == '\\' ? '_' : letter;
-    }
-    if (name.empty()) name = fmt::format("arr_{}", taken.size());
-    while (taken.contains(name)) name += fmt::format("_{}", taken.size());
-    taken.insert(name);
+    const bool is_plain = !array.name.empty() && array.name == plain_name(array.name);
+    require(is_plain && taken.insert(array.name).second, "an array cannot be saved under the name '{}'", array.name);
     const Tensor plain = as_numpy_holds_it(array.tensor);
     const std::string header = npy_header(plain.type());
-    archive.add(name + std::string(kSuffix), {std::as_bytes(std::span(header)), plain.bytes()});
+    archive.add(array.name + std::string(kSuffix), {std::as_bytes(std::span(header)), plain.bytes()});
   }
   archive.finish();
 }

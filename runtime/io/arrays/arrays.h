@@ -17,7 +17,10 @@ struct NamedArray {
 std::vector<NamedArray> read_arrays(const std::string& path);
 std::vector<NamedArray> read_arrays(const Bytes& file);
 
-// NumPy has no bfloat16 or 4-bit types: they are written as float32 and 8-bit integers.
+// Letters, digits and '_'. An array's name becomes a file's when the archive is unpacked, so it must not steer a path.
+std::string plain_name(std::string_view name);
+
+// The names must be plain and distinct. NumPy has no bfloat16 or 4-bit types: they become float32 and 8-bit integers.
 void write_npz(const std::vector<NamedArray>& arrays, Sink& sink);
 
 }  // namespace circlet

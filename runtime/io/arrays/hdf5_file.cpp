@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <hdf5.h>
 
+#include <array>
 #include <mutex>
 
 #include "runtime/core/error.h"
@@ -21,7 +22,7 @@ void* symbol(const char* name) {
               "Install it with: apt-get install libhdf5-dev");
 }
 
-// The library's function of this name, with the type that its header declares.
+// The library's function or variable of this name, with the type that its header declares.
 #define CIRCLET_H5(name) reinterpret_cast<decltype(&(name))>(symbol(#name))
 
 // The library may be built without thread safety.
@@ -43,11 +44,39 @@ class Handle {
   decltype(&H5Idec_ref) release_ = CIRCLET_H5(H5Idec_ref);
 };
 
+// HDF5 lets a file name other files, by a link or as a dataset's storage. A data set must not be able to open those.
+[[noreturn]] void refuse_other_file(const std::string& object) {
+  fail(ErrorKind::Unsupported, "'{}' keeps its data in another file", object);
+}
+
+// Opens a group or a dataset by a path that stays within the file.
+hid_t open_within(hid_t file, const std::string& object) {
+  const Handle access(CIRCLET_H5(H5Pcreate)(*CIRCLET_H5(H5P_CLS_LINK_ACCESS_ID_g)), object);
+  bool leaves = false;
+  const H5L_elink_traverse_t forbid = [](const char*, const char*, const char*, const char*, unsigned*, hid_t,
+                                         void* flag) {
+    *static_cast<bool*>(flag) = true;
+    return -1;
+  };
+  if (CIRCLET_H5(H5Pset_elink_cb)(access.id(), forbid, &leaves) < 0) return -1;
+  const hid_t id = CIRCLET_H5(H5Oopen)(file, object.c_str(), access.id());
+  if (leaves) refuse_other_file(object);
+  return id;
+}
+
+// As NumPy stores it: an enumeration of FALSE and TRUE.
+bool is_bool(hid_t type) {
+  std::int8_t no = -1, yes = -1;
+  return CIRCLET_H5(H5Tget_size)(type) == 1 && CIRCLET_H5(H5Tget_nmembers)(type) == 2 &&
+         CIRCLET_H5(H5Tenum_valueof)(type, "FALSE", &no) >= 0 && CIRCLET_H5(H5Tenum_valueof)(type, "TRUE", &yes) >= 0 &&
+         no == 0 && yes == 1;
+}
+
 DType dtype_of(hid_t type, const std::string& dataset) {
   const H5T_class_t kind = CIRCLET_H5(H5Tget_class)(type);
   const std::size_t bits = 8 * CIRCLET_H5(H5Tget_size)(type);
   std::optional<DType> dtype;
-  if (kind == H5T_ENUM && bits == 8) dtype = DType::Bool;  // as NumPy stores it
+  if (kind == H5T_ENUM && is_bool(type)) dtype = DType::Bool;
   if (kind == H5T_FLOAT) dtype = dtype_named(fmt::format("float{}", bits));
   if (kind == H5T_INTEGER) {
     dtype = dtype_named(fmt::format("{}int{}", CIRCLET_H5(H5Tget_sign)(type) == H5T_SGN_NONE ? "u" : "", bits));
@@ -56,17 +85,20 @@ DType dtype_of(hid_t type, const std::string& dataset) {
   return *dtype;
 }
 
-// HDF5 lets a file name other files, by a link or as a dataset's storage. A data set must not be able to read those.
-void refuse_other_files(hid_t file, hid_t data, const std::string& dataset) {
-  const auto file_name = [](hid_t object) {
-    std::string name(4096, '\0');
-    CIRCLET_H5(H5Fget_name)(object, name.data(), name.size());
-    return name;
-  };
+void check_storage(hid_t data, const std::string& dataset) {
   const Handle storage(CIRCLET_H5(H5Dget_create_plist)(data), dataset);
-  if (file_name(data) != file_name(file) || CIRCLET_H5(H5Pget_layout)(storage.id()) == H5D_VIRTUAL ||
-      CIRCLET_H5(H5Pget_external_count)(storage.id()) != 0) {
-    fail(ErrorKind::Unsupported, "'{}' keeps its data in another file", dataset);
+  if (CIRCLET_H5(H5Pget_layout)(storage.id()) == H5D_VIRTUAL || CIRCLET_H5(H5Pget_external_count)(storage.id()) != 0) {
+    refuse_other_file(dataset);
+  }
+  for (int i = 0; i < CIRCLET_H5(H5Pget_nfilters)(storage.id()); ++i) {
+    std::array<char, 64> name{};
+    const H5Z_filter_t filter = CIRCLET_H5(H5Pget_filter2)(storage.id(), static_cast<unsigned>(i), nullptr, nullptr,
+                                                           nullptr, name.size() - 1, name.data(), nullptr);
+    if (CIRCLET_H5(H5Zfilter_avail)(filter) > 0) continue;
+    throw Error(ErrorKind::Unsupported,
+                fmt::format("'{}' is packed with the filter {} ({}), which the HDF5 library lacks", dataset, filter,
+                            name.data()),
+                "Save it with no compression, or with gzip.");
   }
 }
 
@@ -96,7 +128,7 @@ Hdf5File::~Hdf5File() {
 
 std::size_t Hdf5File::members(const std::string& group) const {
   const std::lock_guard lock(library_mutex);
-  const Handle opened(CIRCLET_H5(H5Gopen2)(id_, group.c_str(), H5P_DEFAULT), group);
+  const Handle opened(open_within(id_, group), group);
   H5G_info_t info{};
   require(CIRCLET_H5(H5Gget_info)(opened.id(), &info) >= 0 && info.nlinks < 1U << 26U, "'{}' is damaged", group);
   return info.nlinks;
@@ -104,13 +136,14 @@ std::size_t Hdf5File::members(const std::string& group) const {
 
 bool Hdf5File::has_attribute(const std::string& object, const char* name) const {
   const std::lock_guard lock(library_mutex);
-  return CIRCLET_H5(H5Aexists_by_name)(id_, object.c_str(), name, H5P_DEFAULT) > 0;
+  const Handle opened(open_within(id_, object), object);
+  return CIRCLET_H5(H5Aexists)(opened.id(), name) > 0;
 }
 
 Tensor Hdf5File::read(const std::string& dataset) const {
   const std::lock_guard lock(library_mutex);
-  const Handle data(CIRCLET_H5(H5Dopen2)(id_, dataset.c_str(), H5P_DEFAULT), dataset);
-  refuse_other_files(id_, data.id(), dataset);
+  const Handle data(open_within(id_, dataset), dataset);
+  check_storage(data.id(), dataset);
   const Handle space(CIRCLET_H5(H5Dget_space)(data.id()), dataset), stored(CIRCLET_H5(H5Dget_type)(data.id()), dataset);
   const Handle native(CIRCLET_H5(H5Tget_native_type)(stored.id(), H5T_DIR_ASCEND), dataset);
   hsize_t sizes[H5S_MAX_RANK];

@@ -16,6 +16,14 @@ constexpr std::pair<std::string_view, DType> kTypeCodes[] = {
     {"f2", DType::Float16}, {"f4", DType::Float32}, {"f8", DType::Float64},
 };
 
+// The header may name a type in any way that numpy.dtype takes. These are the ones whose size no platform changes.
+constexpr std::pair<std::string_view, std::string_view> kOtherSpellings[] = {
+    {"?", "b1"}, {"bool", "b1"},    {"b", "i1"}, {"int8", "i1"},    {"B", "u1"}, {"uint8", "u1"},
+    {"h", "i2"}, {"int16", "i2"},   {"H", "u2"}, {"uint16", "u2"},  {"i", "i4"}, {"int32", "i4"},
+    {"I", "u4"}, {"uint32", "u4"},  {"q", "i8"}, {"int64", "i8"},   {"Q", "u8"}, {"uint64", "u8"},
+    {"e", "f2"}, {"float16", "f2"}, {"f", "f4"}, {"float32", "f4"}, {"d", "f8"}, {"float64", "f8"},
+};
+
 struct Header {
   std::string_view descr;
   std::optional<bool> fortran_order;
@@ -83,6 +91,15 @@ class HeaderParser {
   std::string_view rest_;
 };
 
+// "f4", from "<f4" or "float32".
+std::string_view type_code(std::string_view descr) {
+  if (descr.find_first_of("<>|=") == 0) descr.remove_prefix(1);
+  for (const auto& [spelling, code] : kOtherSpellings) {
+    if (descr == spelling) return code;
+  }
+  return descr;
+}
+
 DType dtype_of(std::string_view code) {
   for (const auto& [known, dtype] : kTypeCodes) {
     if (code == known) return dtype;
@@ -90,6 +107,9 @@ DType dtype_of(std::string_view code) {
   if (code.starts_with('O')) {
     throw Error(ErrorKind::Unsupported, "it holds pickled Python objects",
                 "Save each input as an array of its own: numpy.savez(file, x=x, y=y).");
+  }
+  if (code == "V2") {
+    fail(ErrorKind::Unsupported, "it holds untyped pairs of bytes, as NumPy saves bfloat16. Save it as float32");
   }
   fail(ErrorKind::Unsupported, "NumPy's type '{}' is not supported", code);
 }
@@ -108,16 +128,16 @@ bool looks_like_npy(const Bytes& file) { return file.text().starts_with(kMagic);
 
 Tensor read_npy(const Bytes& file) {
   require(looks_like_npy(file) && file.size() >= 12, "it is not a NumPy array");
-  const int version = std::to_integer<int>(file.data[6]);
-  if (version < 1 || version > 3) fail(ErrorKind::Unsupported, "NPY version {} is not supported", version);
+  const int version = std::to_integer<int>(file.data[6]), minor = std::to_integer<int>(file.data[7]);
+  if (version < 1 || version > 3 || minor != 0)
+    fail(ErrorKind::Unsupported, "NPY version {}.{} is not supported", version, minor);
   const std::size_t start = version == 1 ? 10 : 12;
   std::uint32_t length = 0;
   std::memcpy(&length, &file.data[8], start - 8);
   require(length <= file.size() - start, "the NPY header is truncated");
   const Header header = HeaderParser(file.text().substr(start, length)).parse();
 
-  const bool has_order = header.descr.find_first_of("<>|=") == 0;
-  const std::string_view code = header.descr.substr(has_order ? 1 : 0);
+  const std::string_view code = type_code(header.descr);
   const bool is_uint64 = code == "u8";  // no model takes it, but token ids come in it
   const TensorType type{is_uint64 ? DType::Int64 : dtype_of(code), *header.shape};
   const auto elements = file.data.subspan(start + length);

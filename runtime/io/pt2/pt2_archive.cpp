@@ -16,7 +16,6 @@ std::string folder_of(const std::string& member) { return member.substr(0, membe
 std::optional<std::string> Pt2Archive::graph_member(const ZipReader& zip) {
   std::optional<std::string> found;
   for (const std::string& name : zip.names()) {
-    if (name.starts_with("__MACOSX/")) continue;
     const std::string folder = folder_of(name);
     if (name.substr(folder.size()) == kFirstGenerationGraph) return name;
     if (!folder.ends_with(kModels) || !name.ends_with(kJson)) continue;
@@ -26,7 +25,7 @@ std::optional<std::string> Pt2Archive::graph_member(const ZipReader& zip) {
   return found;
 }
 
-Pt2Archive::Pt2Archive(const Bytes& file) : zip_(file) {
+Pt2Archive::Pt2Archive(ZipReader file) : zip_(std::move(file)) {
   const std::optional<std::string> graph = graph_member(zip_);
   require(graph.has_value(), "this zip archive holds no exported program; write one with torch.export.save");
   program_.emplace(zip_.read(*graph).text(), *graph);

@@ -12,7 +12,7 @@ namespace circlet::pt2 {
 // The parts of a .pt2 archive, wherever its generation keeps them.
 class Pt2Archive {
  public:
-  explicit Pt2Archive(const Bytes& file);
+  explicit Pt2Archive(ZipReader file);
 
   // The member that holds the graph, if the archive has one.
   static std::optional<std::string> graph_member(const ZipReader& zip);

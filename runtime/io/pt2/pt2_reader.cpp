@@ -235,8 +235,8 @@ class ProgramReader {
 
 bool is_pt2(const ZipReader& archive) { return pt2::Pt2Archive::graph_member(archive).has_value(); }
 
-Model read_pt2(const Bytes& file) {
-  pt2::Pt2Archive archive(file);
+Model read_pt2(ZipReader file) {
+  pt2::Pt2Archive archive(std::move(file));
   pt2::check_schema(archive.program());
   return pt2::ProgramReader(archive).read();
 }
