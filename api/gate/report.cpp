@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "runtime/core/error.h"
-#include "verify/report/formats.h"
-#include "verify/report/page_files.h"
+#include "verify/report/markup.h"
 
 namespace circlet::gate {
 namespace {
@@ -122,34 +121,22 @@ std::string to_terminal(const GateReport& report) {
 }
 
 std::string to_junit(const GateReport& report) {
-  std::string cases;
-  double seconds = 0;
+  using Result = verify::JunitCase::Result;
+  std::vector<verify::JunitCase> cases;
   for (const CaseResult& result : report.cases) {
-    seconds += result.seconds;
-    cases += fmt::format("    <testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">\n", escape_markup(report.suite),
-                         escape_markup(result.name), result.seconds);
-    if (result.fails()) {
-      cases += fmt::format("      <{0} type=\"{1}\" message=\"{2}\">{3}</{0}>\n",
-                           result.status == Status::Error ? "error" : "failure", status_name(result.status),
-                           escape_markup(result.message), escape_markup(result.details));
-    } else if (result.status == Status::KnownFailure || result.status == Status::Dropped) {
-      cases += fmt::format("      <skipped message=\"{}\"/>\n", escape_markup(result.message));
-    } else if (const std::string notes = notes_text(result); !notes.empty()) {
-      cases += fmt::format("      <system-out>{}</system-out>\n", escape_markup(notes));
-    }
-    cases += "    </testcase>\n";
+    const bool is_skipped = result.status == Status::KnownFailure || result.status == Status::Dropped;
+    const Result failed = result.status == Status::Error ? Result::Error : Result::Failure;
+    cases.push_back({.class_name = report.suite,
+                     .name = result.name,
+                     .seconds = result.seconds,
+                     .result = result.fails() ? failed
+                               : is_skipped   ? Result::Skipped
+                                              : Result::Passed,
+                     .type = std::string(status_name(result.status)),
+                     .message = result.message,
+                     .text = result.fails() ? result.details : notes_text(result)});
   }
-  const std::string counts =
-      fmt::format(R"(tests="{}" failures="{}" errors="{}" time="{:.3f}")", report.cases.size(),
-                  report.count(Status::Different) + report.count(Status::Regressed) + report.count(Status::Missing),
-                  report.count(Status::Error), seconds);
-  return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
-<testsuites {0}>
-  <testsuite name="circlet gate" {0} skipped="{1}">
-{2}  </testsuite>
-</testsuites>
-)",
-                     counts, report.count(Status::KnownFailure) + report.count(Status::Dropped), cases);
+  return verify::junit_document("circlet gate", cases);
 }
 
 std::string to_markdown(const GateReport& report) {
@@ -189,32 +176,24 @@ std::string to_html(const GateReport& report, const std::map<std::string, std::s
     for (const char* metric : kColumns) rows += R"(<td class="number">)" + cell(*result, metric) + "</td>";
     rows += "</tr>\n";
   }
-  return fmt::format(R"(<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{0}</title>
-<style>{1}
-a {{ color: inherit; }}
-td, th {{ vertical-align: top; white-space: nowrap; }}
-td.text {{ width: 100%; white-space: normal; overflow-wrap: anywhere; }}
-.number {{ text-align: right; }}
-</style>
-</head>
-<body><main>
-<h2 class="{2}">{0}</h2>
-<p class="faint">Circlet {3}. Changes are against the baseline.</p>
+  constexpr std::string_view kTableStyle = R"(
+a { color: inherit; }
+td, th { vertical-align: top; white-space: nowrap; }
+td.text { width: 100%; white-space: normal; overflow-wrap: anywhere; }
+.number { text-align: right; }
+)";
+  const std::string body = fmt::format(R"(<main>
+<h2 class="{}">{}</h2>
+<p class="faint">Circlet {}. Changes are against the baseline.</p>
 <table>
 <tr><th>status</th><th>case</th><th class="number">error</th><th class="number">file bytes</th>
 <th class="number">operators</th><th class="number">memory bytes</th><th class="number">time</th></tr>
-{4}</table>
-</main></body>
-</html>
+{}</table>
+</main>
 )",
-                     escape_markup(headline(report)), verify::kPageStyle, report.exit_status() == 0 ? "ok" : "fault",
-                     escape_markup(report.circlet_version), rows);
+                                       report.exit_status() == 0 ? "ok" : "fault", escape_markup(headline(report)),
+                                       escape_markup(report.circlet_version), rows);
+  return verify::html_page(headline(report), body, kTableStyle);
 }
 
 }  // namespace circlet::gate

@@ -21,7 +21,5 @@ std::string to_html(const Report& report);
 std::string to_page_data(const Report& report);
 // One finding in full, as the terminal shows it.
 std::string describe(const Finding& finding);
-// Text that stays text inside XML or HTML, in an attribute too.
-std::string escape_markup(std::string_view text);
 
 }  // namespace circlet::verify
