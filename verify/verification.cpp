@@ -26,7 +26,6 @@ bool is_small_model(const Model& model) {
 
 // A source that rounds to grids of its own is held against the integers themselves; any other against their twin.
 std::optional<FloatTwin> twin_for(const Subject& source, const Subject& candidate) {
-  candidate.kernels.require_all(candidate.model);
   if (!has_quantized_values(candidate.model) || quantizes_activations(source.model)) return std::nullopt;
   return FloatTwin(candidate.model, candidate.kernels);
 }
@@ -53,10 +52,11 @@ Verification::Verification(const Subject& source, const Subject& candidate, cons
 }
 
 ConversionCheck::Outcome Verification::check_conversion(const Probe& probe) {
-  if (!settings_.atol && !settings_.rtol) return conversion_.examine(probe, &coverage_);
+  if (!settings_.atol && !settings_.rtol) return conversion_.examine(probe, {&source_branches_, &candidate_branches_});
   // The user's tolerance is on the outputs of the file as it is. Only a miss calls for the search.
   const Side real(candidate_.model, candidate_.kernels, *settings_.parallel);
-  Pass pass = run_lockstep({source_side_, real, graphs_.boundary}, {}, probe, {.source_observer = &coverage_});
+  Pass pass = run_lockstep({source_side_, real, graphs_.boundary}, {}, probe,
+                           {.observers = {&source_branches_, &candidate_branches_}});
   for (std::size_t i = 0; i < pass.sites.size(); ++i) {
     const Comparison& output = pass.sites[i];
     const bool is_comparable = output.made && output.incompatible.empty();

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "verify/check/branches.h"
 #include "verify/check/conversion.h"
 #include "verify/check/coverage.h"
 #include "verify/check/float32.h"
@@ -10,6 +11,10 @@
 #include "verify/quantized/twin.h"
 
 namespace circlet::verify {
+
+struct GraphsRun {
+  std::set<std::size_t> source, candidate;
+};
 
 // Every check that needs inputs, on one probe after another.
 class Verification {
@@ -22,6 +27,8 @@ class Verification {
   // Small enough that more probes, and every check on each, cost nothing that a user would notice.
   bool is_small() const { return is_small_; }
   bool saw_nans() const { return coverage_.saw_nans(); }
+
+  GraphsRun graphs_run() const { return {source_branches_.graphs_run(), candidate_branches_.graphs_run()}; }
 
   struct Outcome {
     bool failed = false;
@@ -47,6 +54,7 @@ class Verification {
   bool is_small_;
   ConversionCheck conversion_;
   Coverage coverage_;
+  BranchWatch source_branches_, candidate_branches_;
   std::optional<Explainer> explainer_;
   std::optional<FastRun> fast_source_, fast_candidate_;
   std::vector<double> relative_noise_;  // of each of the source's outputs in float32, on the probes so far

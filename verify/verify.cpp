@@ -2,18 +2,14 @@
 
 #include <algorithm>
 
-#include "runtime/exec/session.h"
 #include "runtime/ir/target_check.h"
-#include "verify/probe/generator.h"
+#include "verify/campaign.h"
+#include "verify/hidden_branches.h"
 #include "verify/quantized/file_check.h"
 #include "verify/quantized/weights.h"
-#include "verify/verification.h"
 
 namespace circlet::verify {
 namespace {
-
-// A buffer that is updated wrongly may show only once it has been read again, and then updated again.
-constexpr std::size_t kCallsWithState = 3;
 
 void check_against_target(Target target, const Model& candidate, Report& report) {
   require(candidate.dialect == Dialect::Circle, "--target needs a Circle candidate");
@@ -31,173 +27,6 @@ void check_against_target(Target target, const Model& candidate, Report& report)
                              .on_samples = true});
   }
   report.count(Check::Target, candidate.entry().nodes.size());
-}
-
-// Feeds the verification: the user's inputs, or else the samples and inputs of our own.
-class Campaign {
- public:
-  Campaign(Verification& verification, const Boundary& boundary, const Settings& settings, Report& report)
-      : verification_(verification),
-        boundary_(boundary),
-        settings_(settings),
-        report_(report),
-        model_(verification.source().model()) {}
-
-  void run_given() {
-    std::size_t count = 0;
-    GivenInputs last;
-    reset_state();
-    settings_.given([&](const GivenInputs& given) {
-      announce(given.name, count++, 0);
-      note(given.name, "given by the user", true, call(given.name, true, given.tensors), {});
-      if (boundary_.carries_state()) last = given;
-    });
-    require(count > 0, "there are no inputs to verify with");
-    for (; boundary_.carries_state() && count < kCallsWithState; ++count) {
-      const std::string name = fmt::format("{}, call {}", last.name, count + 1);
-      try {
-        note(name, "the same inputs again, on the updated state", true, call(name, true, last.tensors), {});
-      } catch (const SourceFailure& failure) {
-        return note(name, "the same inputs again, on the updated state", true, false, failure.cause());
-      }
-    }
-  }
-
-  void run_generated(const Model& candidate) {
-    std::vector<Shape> allowed;
-    for (std::size_t i = 0; i < model_.user_input_count(); ++i)
-      allowed.push_back(model_.entry().value(model_.entry().inputs[i]).type.shape);
-    if (settings_.boundary.fixed_batch) allowed = boundary_.common_input_shapes();
-    const Generator generator(verification_.source(), choose_sizes(model_, allowed), settings_);
-    // The first probe pairs the tensors, and samples are often all zeros or ones, so one of ours goes before them.
-    std::size_t ordinal = 0;
-    for (const Recipe& recipe : recipes()) {
-      if (!is_useful(recipe, ordinal < generator.size_count())) continue;
-      announce(recipe.name, report_.probes.size(), 0);
-      run_recipe(generator, recipe, ordinal);
-      if (ordinal++ == 0) run_samples(allowed);
-    }
-    if (const auto aimed = generator.aim_at_tables(candidate)) {
-      run_calls("table_rows", "the rows in which the two files' tables differ", false, 1,
-                [&](std::size_t, int) { return *aimed; });
-    }
-    std::stable_partition(report_.probes.begin(), report_.probes.end(),
-                          [](const ProbeSummary& probe) { return probe.given; });
-    const auto was_run = [](const ProbeSummary& probe) { return probe.outcome != "dropped"; };
-    if (last_failure_ && std::none_of(report_.probes.begin(), report_.probes.end(), was_run))
-      throw Error(*last_failure_);
-  }
-
- private:
-  bool is_useful(const Recipe& recipe, bool has_new_sizes) const {
-    const auto inputs = std::span(model_.entry().inputs).first(model_.user_input_count());
-    if (inputs.empty()) return report_.probes.empty();
-    if (verification_.is_small() || has_new_sizes) return true;
-    const bool takes_reals = std::any_of(inputs.begin(), inputs.end(),
-                                         [&](ValueId id) { return is_floating(real_dtype(model_.entry().value(id))); });
-    if (!takes_reals && recipe.reals == Recipe::Reals::Normal && recipe.scale < 1) return false;
-    return recipe.use == Recipe::Use::Always || (recipe.use == Recipe::Use::AfterNans && verification_.saw_nans());
-  }
-
-  void run_samples(const std::vector<Shape>& allowed) {
-    const std::vector<Tensor>& samples = model_.sample_inputs;
-    if (samples.empty()) return;
-    const char* description = "the archive's own";
-    for (std::size_t i = 0; i < samples.size(); ++i) {
-      if (TensorType{samples[i].dtype(), allowed[i]}.admits(samples[i].type())) continue;
-      return note("samples", description, true, false, "their sizes are not the ones that the candidate fixes");
-    }
-    announce("samples", report_.probes.size(), 0);
-    run_calls("samples", description, true, 1, [&](std::size_t, int) { return samples; });
-  }
-
-  void run_recipe(const Generator& generator, const Recipe& recipe, std::size_t ordinal) {
-    run_calls(recipe.name, recipe.description, false, Generator::kAttempts,
-              [&](std::size_t step, int attempt) { return generator.make(recipe, ordinal, step, attempt); });
-  }
-
-  template <typename Make>
-  void run_calls(const std::string& name, std::string description, bool given, int attempts, Make make) {
-    reset_state();
-    bool failed = false;
-    std::size_t calls = 0;
-    std::string sizes;
-    for (int attempt = 0; attempt < attempts && calls < (boundary_.carries_state() ? kCallsWithState : 1);) {
-      try {
-        const std::vector<Tensor> inputs = make(calls, attempt);
-        failed = call(calls == 0 ? name : fmt::format("{}, call {}", name, calls + 1), given, inputs) || failed;
-        sizes = dynamic_sizes(inputs);
-        ++calls;
-      } catch (const SourceFailure& failure) {
-        last_failure_ = failure;
-        ++attempt;
-      }
-    }
-    if (calls > 1) description += fmt::format(", over {} calls", calls);
-    note(name, description + sizes, given, failed,
-         calls == 0 && last_failure_ ? "the source fails: " + last_failure_->cause() : "");
-  }
-
-  std::string dynamic_sizes(const std::vector<Tensor>& inputs) const {
-    std::string text;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const Value& input = model_.entry().value(model_.entry().inputs[i]);
-      if (!is_static(input.type.shape)) text += fmt::format("; {} is {}", input.name, shape_text(inputs[i].shape()));
-    }
-    return text;
-  }
-
-  // Returns whether a check failed. The state that the source leaves is what both graphs start the next call from.
-  bool call(const std::string& name, bool given, std::vector<Tensor> inputs) {
-    inputs.insert(inputs.end(), state_.begin(), state_.end());
-    const Verification::Outcome outcome =
-        verification_.check({name, "", given, std::move(inputs), given ? Nans::MustMatch : Nans::Unchecked});
-    for (const State& state : boundary_.carries_state() ? model_.states : std::vector<State>()) {
-      if (!state.initial.defined()) continue;
-      const ValueId id = model_.entry().inputs[state.input];
-      state_[state.input - model_.user_input_count()] =
-          verification_.source().stored(id, outcome.source_outputs[state.output]).narrowed();
-    }
-    return outcome.failed;
-  }
-
-  void reset_state() {
-    state_.resize(model_.entry().inputs.size() - model_.user_input_count());
-    for (const State& state : model_.states) {
-      if (state.initial.defined()) state_[state.input - model_.user_input_count()] = state.initial;
-    }
-  }
-
-  void note(const std::string& name, const std::string& description, bool given, bool failed,
-            const std::string& dropped) {
-    report_.probes.push_back({name, description,
-                              !dropped.empty() ? "dropped"
-                              : failed         ? "failed"
-                                               : "passed",
-                              dropped, given});
-  }
-
-  void announce(const std::string& name, std::size_t done, std::size_t total) const {
-    if (settings_.progress) settings_.progress("probe: " + name, done + 1, total);
-  }
-
-  Verification& verification_;
-  const Boundary& boundary_;
-  const Settings& settings_;
-  Report& report_;
-  const Model& model_;
-  std::vector<Tensor> state_;
-  std::optional<Error> last_failure_;
-};
-
-void run_campaign(Verification& verification, const Boundary& boundary, const Settings& settings, Report& report) {
-  Campaign campaign(verification, boundary, settings, report);
-  if (settings.given) {
-    campaign.run_given();
-  } else {
-    campaign.run_generated(verification.candidate());
-  }
-  verification.conclude();
 }
 
 }  // namespace
@@ -232,6 +61,11 @@ Report verify(const Subject& source, const Subject& candidate, const Settings& s
       return verification ? verification->blame_operator(node) : std::vector<Origin>();
     };
     report_lint(lint, source.model, candidate.model, by_values, settings.waivers, report);
+  }
+  if (verification) {
+    GraphsRun run = verification->graphs_run();
+    verification.reset();
+    check_hidden_branches(source, candidate, settings, std::move(run), report);
   }
   if (settings.wants_reproducer && report.reproducers.empty() && !report.equivalent()) {
     report.reproducers.push_back({.inputs = source.model.sample_inputs});

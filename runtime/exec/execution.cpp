@@ -190,6 +190,7 @@ void Execution::check_results(const Node& node, const std::vector<Tensor>& resul
 }
 
 std::vector<Tensor> Execution::run_subgraph(Subgraph subgraph, std::vector<Tensor> inputs) const {
+  if (options_.observer != nullptr) options_.observer->before_subgraph(subgraph);
   return Execution(*model_, *kernels_, options_, nullptr, subgraph.index).run(inputs);
 }
 

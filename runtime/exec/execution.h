@@ -26,6 +26,7 @@ class Observer {
     return std::nullopt;
   }
   virtual void after_node(const Call&, const Kernel&, std::vector<Tensor>& /*results*/) {}
+  virtual void before_subgraph(Subgraph) {}
 };
 
 struct ExecutionOptions {

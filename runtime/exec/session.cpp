@@ -24,7 +24,7 @@ void check_inputs(const Model& model, const std::vector<Tensor>& user_inputs) {
 }
 
 Session::Session(const Model& model, const KernelTable& kernels, Planner planner, ExecutionOptions options)
-    : model_(model), kernels_(kernels), planner_(std::move(planner)), options_(options) {
+    : model_(model), executions_(model, kernels, std::move(planner), options) {
   kernels.require_all(model);
   reset_state();
 }
@@ -45,23 +45,7 @@ std::vector<Tensor> Session::graph_inputs(const std::vector<Tensor>& user_inputs
 
 Execution& Session::start(const std::vector<Tensor>& user_inputs) {
   check_inputs(model_, user_inputs);
-  const std::vector<Tensor> inputs = graph_inputs(user_inputs);
-  std::vector<TensorType> types;
-  types.reserve(inputs.size());
-  for (const Tensor& input : inputs) types.push_back(input.type());
-  if (!execution_ || (planner_ && types != planned_for_)) {
-    execution_.reset();
-    std::shared_ptr<Schedule> schedule;
-    if (planner_) {
-      schedule = in_file(model_.path, [&] {
-        return std::make_shared<Schedule>(planner_(model_, kernels_, types, *options_.parallel));
-      });
-    }
-    execution_.emplace(model_, kernels_, options_, std::move(schedule));
-    planned_for_ = std::move(types);
-  }
-  execution_->start(inputs);
-  return *execution_;
+  return executions_.start(graph_inputs(user_inputs));
 }
 
 std::vector<Tensor> Session::call(const std::vector<Tensor>& user_inputs) {

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <memory>
-#include <optional>
 #include <vector>
 
-#include "runtime/exec/execution.h"
+#include "runtime/exec/replanner.h"
 
 namespace circlet {
 
@@ -27,12 +25,8 @@ class Session {
 
  private:
   const Model& model_;
-  const KernelTable& kernels_;
-  Planner planner_;
-  ExecutionOptions options_;
+  Replanner executions_;
   std::vector<Tensor> state_;
-  std::vector<TensorType> planned_for_;
-  std::optional<Execution> execution_;
 };
 
 // Throws BadInput, naming the input, unless the types and sizes are those that the model takes.

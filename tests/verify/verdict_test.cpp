@@ -37,6 +37,22 @@ TEST(Verdict, FindsATieThatOnlyAProbeHits) {
   EXPECT_TRUE(check_against("at_least", "more_than", with_inputs(program("at_least").sample_inputs)).equivalent());
 }
 
+TEST(Verdict, ChecksBranchesThatNoProbeTakes) {
+  EXPECT_FALSE(warns(check_against("rare_branches", "rare_branches"), "unchecked"));
+  for (const char* wrong : {"rare_branches_outer", "rare_branches_inner"}) {
+    const Report report = check_against("rare_branches", wrong);
+    ASSERT_EQ(blamed(report), Names{"cond"}) << report;
+    EXPECT_FALSE(report.faults[0].on_samples);
+  }
+}
+
+TEST(Verdict, GivesNoneWhereTheCandidateLacksAnUntakenBranch) {
+  EXPECT_THROW(check_against("rare_branches", "rare_branches_dropped"), Error);
+  const Report report =
+      check_against("rare_branches", "rare_branches_dropped", with_inputs(program("rare_branches").sample_inputs));
+  EXPECT_TRUE(report.equivalent() && warns(report, "unchecked")) << report;
+}
+
 TEST(Verdict, KeepsProbesWithinTheUsersBounds) {
   EXPECT_TRUE(check_against("at_least", "more_than", {.ranges = {{"args_0", {0.5, 2}}}}).equivalent());
   EXPECT_THROW(check_against("at_least", "at_least", {.ranges = {{"absent", {0, 1}}}}), Error);

@@ -84,6 +84,15 @@ def two_norms(x: Tensor, power: int) -> Tensor:
     return (x * torch.rsqrt(x.pow(power).mean(-1, keepdim=True) + 1e-5)).tanh()
 
 
+def rare_branches(x: Tensor, outer: float, inner: float) -> Tensor:
+    """No probe comes near either threshold."""
+
+    def rare(a: Tensor) -> Tensor:
+        return torch.cond(a.amin() < -1e9, lambda b: b.cos() * inner, lambda b: b * outer, (a,))
+
+    return torch.cond(x.amax() > 1e9, rare, lambda a: a.sin(), (x,)) + 1
+
+
 def programs() -> Iterator[Program]:
     """Variants of one program stand together. The conversion of one is a wrong conversion of the others."""
     torch.manual_seed(0)
@@ -113,6 +122,10 @@ def programs() -> Iterator[Program]:
     yield Program("any_batch", program("", lambda x: x.softmax(0)).module, (x,), {}, (({0: torch.export.Dim("n")},),))
     for update in ("add", "copy", "lost"):
         yield Program(f"total_{update}", Total(update), (torch.randn(4),))
+    yield program("rare_branches", lambda x: rare_branches(x, 2, 3), x)
+    yield program("rare_branches_outer", lambda x: rare_branches(x, 2.001, 3), x)
+    yield program("rare_branches_inner", lambda x: rare_branches(x, 2, 3.001), x)
+    yield program("rare_branches_dropped", lambda x: x.sin() + 1, x)
     yield program("two_norms", lambda x: two_norms(x, 2), torch.randn(16, 16))
     yield program("two_norms_wrong_power", lambda x: two_norms(x, 4), torch.randn(16, 16))
 

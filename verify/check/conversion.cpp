@@ -52,14 +52,14 @@ struct ConversionCheck::Examination {
   Pass pass;
   std::vector<Pair> sites;
   std::vector<Judgement> judgements;
-  std::map<Key, std::string> statuses;  // of the sites that were examined
+  std::map<Key, SiteStatus> statuses;  // of the sites that were examined
   std::size_t false_pairs = 0;
 
   Matcher& matching(const Graphs& graphs) { return matcher ? *matcher : matcher.emplace(graphs, probe); }
 };
 
 ConversionCheck::ConversionCheck(const Graphs& graphs, const Settings& settings, Report& report)
-    : graphs_(graphs), settings_(settings), report_(report) {
+    : graphs_(graphs), settings_(settings), report_(report), table_(graphs) {
   const std::vector<Node>& nodes = graphs.source.graph().nodes;
   for (const auto& waiver : settings.waivers) {
     require(std::any_of(nodes.begin(), nodes.end(), [&](const Node& node) { return node.name == waiver.first; }),
@@ -67,14 +67,14 @@ ConversionCheck::ConversionCheck(const Graphs& graphs, const Settings& settings,
   }
 }
 
-ConversionCheck::Outcome ConversionCheck::examine(const Probe& probe, Observer* source_observer) {
+ConversionCheck::Outcome ConversionCheck::examine(const Probe& probe, Observers observers) {
   Examination examination{probe};
   if (!paired_) examination.matching(graphs_).extend(pairing_);
   paired_ = true;
   do {
     std::set<Key> settled;
     for (const auto& entry : faults_) settled.insert(entry.first);
-    examination.pass = run_lockstep(graphs_, pairing_, probe, {.source_observer = source_observer});
+    examination.pass = run_lockstep(graphs_, pairing_, probe, {.observers = observers});
     examination.sites = graphs_.sites(pairing_);
     examination.judgements = judge(graphs_, pairing_, probe, examination.pass, true, settled);
   } while (!examine_pass(examination));
@@ -82,8 +82,8 @@ ConversionCheck::Outcome ConversionCheck::examine(const Probe& probe, Observer* 
 
   Outcome outcome{std::move(examination.pass.source_outputs)};
   for (const auto& entry : examination.statuses) {
-    outcome.failed = outcome.failed || entry.second == "fault" || entry.second == "unexamined";
-    outcome.differs = outcome.differs || entry.second != "harmless";
+    outcome.failed = outcome.failed || entry.second == SiteStatus::Fault || entry.second == SiteStatus::Unexamined;
+    outcome.differs = outcome.differs || entry.second != SiteStatus::Harmless;
   }
   return outcome;
 }
@@ -98,9 +98,9 @@ bool ConversionCheck::examine_pass(Examination& examination) {
     if (const auto known = faults_.find(key);
         known != faults_.end() && (site < pairing_.pairs.size() || is_unwaived(*known))) {
       known->second.finding.on_samples |= examination.probe.given;
-      examination.statuses[key] = is_unwaived(*known) ? "fault" : "waived";
+      examination.statuses[key] = is_unwaived(*known) ? SiteStatus::Fault : SiteStatus::Waived;
     } else if (std::cmp_greater_equal(std::count_if(faults_.begin(), faults_.end(), is_unwaived), kMostFaults)) {
-      examination.statuses[key] = "unexamined";
+      examination.statuses[key] = SiteStatus::Unexamined;
       report_.warn(
           {"unchecked", fmt::format("more tensors differ than the first {} faults that are reported", kMostFaults)});
     } else if (!examine_site(examination, site)) {
@@ -122,7 +122,7 @@ bool ConversionCheck::examine_site(Examination& examination, std::size_t site) {
   const Flips flips = has_step(graphs_.source, group) ? flips_at(graphs_, pairing_, probe, site, comparison, judgement)
                                                       : Flips{false, comparison.actual};
   if (flips.explain_all && !(is_inner && restart_does_harm(examination.pass, inspected, site))) {
-    examination.statuses[pair.key()] = "unstable";
+    examination.statuses[pair.key()] = SiteStatus::Unstable;
     report_.warn({"unstable",
                   fmt::format("rounding flips a step on the probe '{}', so either result is right", probe.name),
                   blame(graphs_.source, group, pair.source)});
@@ -139,7 +139,7 @@ bool ConversionCheck::examine_site(Examination& examination, std::size_t site) {
     return false;
   }
   if (reach == Reach::Nowhere) {
-    examination.statuses[pair.key()] = "harmless";
+    examination.statuses[pair.key()] = SiteStatus::Harmless;
     return true;
   }
   if (tries_split(examination, site,
@@ -163,7 +163,7 @@ bool ConversionCheck::tries_split(Examination& examination, std::size_t site, bo
 bool ConversionCheck::examine_failure(Examination& examination) {
   const CandidateFailure failure = examination.pass.failure.value_or(CandidateFailure());
   const Probe& probe = examination.probe;
-  examination.statuses[{kNoValue, kNoValue}] = "fault";
+  examination.statuses[{kNoValue, kNoValue}] = SiteStatus::Fault;
   if (!failure.node || examination.sites.empty()) {
     if (report_.failed(Check::Boundary)) return true;
     report_.faults.push_back({.check = Check::Boundary,
@@ -210,7 +210,7 @@ bool ConversionCheck::examine_without_restarts(const Probe& probe) {
     const Pass kept = run_lockstep(graphs_, pairing_, probe, {.restarts = false, .inspected = first});
     Finding finding = describe(probe, first, kept.sites[first], judgements[first].score);
     finding.message = "differences that are each within the noise add up: " + finding.message;
-    return std::string_view(record(std::move(finding), probe, first)) == "fault";
+    return record(std::move(finding), probe, first) == SiteStatus::Fault;
   }
   return false;
 }
@@ -275,7 +275,7 @@ std::string ConversionCheck::suggest_flag(const Pass& pass, std::size_t site) co
   return {};
 }
 
-const char* ConversionCheck::record(Finding finding, const Probe& probe, std::size_t site) {
+SiteStatus ConversionCheck::record(Finding finding, const Probe& probe, std::size_t site) {
   const Group group = groups_of(graphs_, pairing_, site).source;
   std::optional<std::size_t> position;
   for (const std::size_t node : group.nodes) {
@@ -285,7 +285,7 @@ const char* ConversionCheck::record(Finding finding, const Probe& probe, std::si
       finding.waiver = waiver->second;
     if (name == finding.source_nodes.front().node) position = node;
   }
-  const char* status = finding.waiver.empty() ? "fault" : "waived";
+  const SiteStatus status = finding.waiver.empty() ? SiteStatus::Fault : SiteStatus::Waived;
   faults_.insert_or_assign(graphs_.sites(pairing_)[site].key(),
                            Fault{std::move(finding), position.value_or(0), {pairing_, site, probe}});
   return status;
@@ -294,45 +294,17 @@ const char* ConversionCheck::record(Finding finding, const Probe& probe, std::si
 void ConversionCheck::tabulate(const Examination& examination) {
   for (std::size_t site = 0; site < examination.sites.size(); ++site) {
     if (!examination.pass.sites[site].made) continue;
-    const Pair& pair = examination.sites[site];
     const Judgement& judgement = examination.judgements[site];
-    const auto found = examination.statuses.find(pair.key());
-    const std::string status = judgement.exceeds() && found != examination.statuses.end() ? found->second : "ok";
-    report_.count(Check::Conversion, 0, status == "ok" ? judgement.score.times_noise : 0);
-    const std::optional<std::size_t> maker = graphs_.source.flow().producer(pair.source);
-    const auto [entry, is_new] = rows_.try_emplace({maker.value_or(0), pair.key()});
-    TensorRow& row = entry->second;
-    const auto severity = [](const std::string& of, bool measured, double ratio) {
-      return std::tuple(of == "fault", of != "ok", of != "ok" && measured, ratio);
-    };
-    if (!is_new && severity(row.status, row.noise_measured, row.times_noise) >=
-                       severity(status, judgement.noise_measured, judgement.score.times_noise)) {
-      continue;
-    }
-    const std::optional<std::size_t> counterpart = graphs_.candidate.flow().producer(pair.candidate);
-    row = {.source =
-               maker ? graphs_.source.origin(*maker) : Origin{.node = graphs_.source.graph().value(pair.source).name},
-           .source_op = maker ? graphs_.source.node(*maker).op : "",
-           .candidate_op = counterpart ? describe_operators(graphs_.candidate, {*counterpart})[0].op : "",
-           .candidate_name = graphs_.candidate.graph().value(pair.candidate).name,
-           .type = examination.pass.sites[site].type.text(),
-           .error = judgement.score.error,
-           .noise = judgement.score.noise,
-           .times_noise = judgement.score.times_noise,
-           .noise_measured = judgement.noise_measured,
-           .status = status};
+    const auto found = examination.statuses.find(examination.sites[site].key());
+    const SiteStatus status =
+        judgement.exceeds() && found != examination.statuses.end() ? found->second : SiteStatus::Ok;
+    report_.count(Check::Conversion, 0, status == SiteStatus::Ok ? judgement.score.times_noise : 0);
+    table_.add(examination.sites[site], examination.pass.sites[site].type, judgement, status);
   }
 }
 
 std::optional<FaultSite> ConversionCheck::finish() {
-  for (auto& entry : rows_) {
-    if (pairing_.rejected.contains(entry.first.second)) continue;
-    if (entry.second.status == "harmless") {
-      report_.warn({"harmless", "a tensor differs, but the difference reaches no output", {entry.second.source}});
-    }
-    report_.tensors.push_back(std::move(entry.second));
-  }
-  report_.count(Check::Conversion, report_.tensors.size());
+  table_.move_into(report_, pairing_);
   std::vector<Fault*> ordered;
   ordered.reserve(faults_.size());
   for (auto& entry : faults_) ordered.push_back(&entry.second);

@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "verify/check/judge.h"
+#include "verify/check/tensor_table.h"
 #include "verify/match/matcher.h"
 
 namespace circlet::verify {
@@ -26,7 +26,7 @@ class ConversionCheck {
     bool differs = false;  // by a fault, a waived change or a flipped step
   };
   // The first probe also pairs the tensors. Throws SourceFailure.
-  Outcome examine(const Probe& probe, Observer* source_observer = nullptr);
+  Outcome examine(const Probe& probe, Observers observers = {});
   // Restarts could hide differences that are each too small to see. This looks for those, and returns whether it
   // failed.
   bool examine_without_restarts(const Probe& probe);
@@ -58,7 +58,7 @@ class ConversionCheck {
 
   Finding describe(const Probe& probe, std::size_t site, const Comparison& comparison, const Score& score) const;
   std::string suggest_flag(const Pass& pass, std::size_t site) const;
-  const char* record(Finding finding, const Probe& probe, std::size_t site);
+  SiteStatus record(Finding finding, const Probe& probe, std::size_t site);
   void tabulate(const Examination& examination);
 
   const Graphs& graphs_;
@@ -68,7 +68,7 @@ class ConversionCheck {
   bool paired_ = false;
   int rematches_left_ = 12;
   std::map<Key, Fault> faults_;
-  std::map<std::pair<std::size_t, Key>, TensorRow> rows_;  // in the source's order
+  TensorTable table_;
 };
 
 }  // namespace circlet::verify

@@ -10,10 +10,6 @@ namespace circlet::verify {
 
 Coverage::Coverage(const Side& source) : source_(source), outputs_(source.model().user_output_count()) {}
 
-void Coverage::after_node(const Call& call, const Kernel& /*kernel*/, std::vector<Tensor>& /*results*/) {
-  graphs_run_.insert(&call.graph());
-}
-
 void Coverage::add_outputs(const std::vector<Tensor>& outputs, bool compares_nans) {
   ++calls_;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
@@ -43,12 +39,6 @@ void Coverage::conclude(Report& report) const {
     report.warn({"constant_output",
                  fmt::format("the output '{}' was the same on every probe, so little of it was tested", name),
                  {origin_of(graph, graph.outputs[i])}});
-  }
-  for (const Graph& subgraph : source_.model().graphs) {
-    if (subgraph.nodes.empty() || graphs_run_.contains(&subgraph)) continue;
-    report.warn({"unchecked",
-                 fmt::format("no probe ran the subgraph '{}'; give inputs that do with --inputs", subgraph.name),
-                 subgraph.nodes.front().origins});
   }
 }
 

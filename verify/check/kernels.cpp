@@ -33,31 +33,15 @@ std::vector<std::size_t> nodes_to_run(const Side& side, const Step& step, const 
 }  // namespace
 
 FastRun::FastRun(const Subject& subject, Parallel& parallel, Report& report)
-    : subject_(subject), side_(subject.model, subject.kernels, parallel), report_(report) {}
-
-Execution& FastRun::start(const std::vector<Tensor>& inputs) {
-  std::vector<TensorType> types;
-  types.reserve(inputs.size());
-  for (const Tensor& input : inputs) types.push_back(input.type());
-  if (!execution_ || types != planned_for_) {
-    execution_.reset();
-    std::shared_ptr<Schedule> schedule;
-    if (subject_.planner)
-      schedule =
-          std::make_shared<Schedule>(subject_.planner(subject_.model, subject_.kernels, types, side_.parallel()));
-    execution_.emplace(subject_.model, subject_.kernels, ExecutionOptions{.parallel = &side_.parallel()},
-                       std::move(schedule));
-    planned_for_ = std::move(types);
-  }
-  execution_->start(inputs);
-  return *execution_;
-}
+    : side_(subject.model, subject.kernels, parallel),
+      report_(report),
+      executions_(subject.model, subject.kernels, subject.planner, {.parallel = &parallel}) {}
 
 std::optional<std::vector<Tensor>> FastRun::run(const std::vector<Tensor>& inputs, const Probe& probe,
                                                 bool checks_steps) {
   report_.count(Check::Kernels, 0);
   try {
-    Execution& execution = start(inputs);
+    Execution& execution = executions_.start(inputs);
     while (checks_steps && !execution.done()) advance_checked(execution, probe);
     return side_.finish(execution);
   } catch (const Error& error) {

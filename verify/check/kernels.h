@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 
+#include "runtime/exec/replanner.h"
 #include "verify/probe/probe.h"
 #include "verify/side.h"
 
@@ -21,7 +22,6 @@ class FastRun {
  private:
   using Values = std::map<ValueId, Tensor>;
 
-  Execution& start(const std::vector<Tensor>& inputs);
   void advance_checked(Execution& execution, const Probe& probe);
   // The step's nodes on the reference kernels, in float64. Returns the most terms in any sum.
   std::int64_t evaluate(const Step& step, Values& values, Observer* observer) const;
@@ -29,11 +29,9 @@ class FastRun {
                const Execution& execution, const Probe& probe);
   Finding& add_fault(const Step& step, const Probe& probe, const std::string& what);
 
-  const Subject& subject_;
   Side side_;
   Report& report_;
-  std::vector<TensorType> planned_for_;
-  std::optional<Execution> execution_;
+  Replanner executions_;
   std::set<std::size_t> faulty_;  // by first node
 };
 

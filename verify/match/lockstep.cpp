@@ -84,7 +84,8 @@ std::optional<CandidateFailure> run_candidate(const Graphs& graphs, const Pairin
   for (std::size_t i = 0; i < pairing.pairs.size(); ++i) site_of.emplace(pairing.pairs[i].candidate, i);
   std::optional<std::size_t> position;
   try {
-    Execution execution = side.start(graphs.boundary.candidate_inputs(probe.inputs, side.graph()));
+    Execution execution =
+        side.start(graphs.boundary.candidate_inputs(probe.inputs, side.graph()), options.observers.candidate);
     for (position = 0; !execution.done(); ++*position) {
       execution.advance();
       for (const ValueId id : side.node(*position).outputs) {
@@ -141,7 +142,7 @@ std::string type_mismatch(const TensorType& expected, const Layout& layout, cons
 Pass run_lockstep(const Graphs& graphs, const Pairing& pairing, const Probe& probe, const PassOptions& options) {
   const std::vector<Pair> sites = graphs.sites(pairing);
   Pass pass{.sites = std::vector<Comparison>(sites.size())};
-  SourceRun source(graphs.source, pairing, probe, options.source_observer);
+  SourceRun source(graphs.source, pairing, probe, options.observers.source);
   std::vector<Tensor> outputs;
   pass.failure = run_candidate(graphs, pairing, probe, options, source, pass, outputs);
   if (options.on_candidate) return pass;

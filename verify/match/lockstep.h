@@ -60,12 +60,16 @@ struct Pass {
   std::optional<CandidateFailure> failure;
 };
 
+struct Observers {
+  Observer *source = nullptr, *candidate = nullptr;
+};
+
 struct PassOptions {
   bool restarts = true;
   std::optional<std::size_t> inspected;  // this site keeps its tensors, and is not restarted
   // Sees each of the candidate's results before any restart. The pass then leaves the outputs uncompared.
   std::function<void(std::size_t node, ValueId, const Execution&)> on_candidate;
-  Observer* source_observer = nullptr;
+  Observers observers;
   // Sees each pair's tensors, both in the source's layout.
   std::function<void(const Pair&, const Tensor& expected, const Tensor& actual)> on_pair;
 };
