@@ -54,6 +54,7 @@ Conversion convert(const Model& source, const ConvertOptions& options) {
   for (GraphEditor& editor : editors) {
     if (!is_circle && options.target) simulate_quantization(editor, *options.target);
     if (!is_circle) optimize(editor);
+    if (!is_circle && options.target) test_masks_before_sums(editor);
     editor.erase_unused_nodes();
     if (!is_circle || options.target) legalize(editor, legalization);
     merge_reshapes(editor);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "converter/expression/channel_order.h"
 #include "converter/lower/lowerings.h"
 
 namespace circlet::converter {
@@ -104,6 +105,17 @@ Expr shuffle_pixels(Arguments& args) {
   const bool to_space = args.has("upscale_factor");
   const std::int64_t block = args.integer(args.either("upscale_factor", "downscale_factor"));
   const int leading = input.axis(-3);
+  if (!was_channels_last(input)) {
+    const Size channels = input.size(-3), height = input.size(-2), width = input.size(-1);
+    const Size batch = product(input.sizes(0, leading)), area = block * block;
+    const Expr moved =
+        to_space ? transpose(reshape(input, {batch * channels / area, block, block, height, width}), {0, 3, 1, 4, 2})
+                 : transpose(reshape(input, {batch * channels, height / block, block, width / block, block}),
+                             {0, 2, 4, 1, 3});
+    return reshape(moved,
+                   joined(input.sizes(0, leading), to_space ? Sizes{channels / area, height * block, width * block}
+                                                            : Sizes{channels * area, height / block, width / block}));
+  }
   Expr x = channels_last(flatten(input, 0, leading));
   if (to_space) x = regrouped(x, 3, x.size(3) / (block * block));
   x = args.builder().emit(to_space ? "DEPTH_TO_SPACE" : "SPACE_TO_DEPTH", {x}, {{"block_size", block}});

@@ -1,4 +1,5 @@
 
+#include "converter/expression/channel_order.h"
 #include "converter/expression/movement.h"
 #include "converter/expression/special.h"
 #include "converter/lower/lowerings.h"
@@ -40,7 +41,12 @@ Exprs group_norm(Arguments& args) {
   const Expr x = args.self();
   args.ignore({"N", "C", "HxW"});
   const Size groups = args.size(args.either("num_groups", "group"));
-  // With the channels last, a convolution on either side needs no transpose.
+  if (!was_channels_last(x)) {
+    const Sizes sizes{x.size(0), groups, x.size(1) / groups, product(x.sizes(2, x.rank()))};
+    const Standardized s = standardize(reshape(x, sizes), {2, 3}, args.real("eps"));
+    return {affine_by_channel(args, reshape(s.result, x.sizes())), squeeze(s.mean, {2, 3}),
+            squeeze(s.inverse_deviation, {2, 3})};
+  }
   const Expr moved = channels_last(x);
   const Expr grouped = reshape(moved, {x.size(0), product(x.sizes(2, x.rank())), groups, x.size(1) / groups});
   const Standardized s = standardize(grouped, {1, 3}, args.real("eps"));

@@ -35,6 +35,10 @@ void fold_quantization(GraphEditor& editor);
 // Where the target cannot quantize to a type that the graph uses, does all of the graph's quantizing in float.
 void simulate_quantization(GraphEditor& editor, Target target);
 
+// Runtimes clamp an infinite sum to the largest float, so a test of scores + mask for -inf, as in the decomposed form
+// of attention, would never hold. This makes it test the mask as well.
+void test_masks_before_sums(GraphEditor& editor);
+
 struct Legalization {
   std::optional<Target> target;
   std::set<std::string> notes;

@@ -55,6 +55,20 @@ TEST(Passes, TransposesCancelAcrossPadsSlicesAndConcatenation) {
             "TRANSPOSE CONV_2D PADV2 STRIDED_SLICE CONCATENATION CONV_2D TRANSPOSE");
 }
 
+TEST(Passes, GroupNormAndPixelShuffleKeepTheLayoutThatTheyFind) {
+  for (const bool after_convolution : {false, true}) {
+    Sketch s;
+    const ValueId x = after_convolution ? s.convolution(s.input(kImage), 4) : s.input(kImage);
+    const ValueId normed = s.add("aten.group_norm.default", kImage, {x}, {{"num_groups", 2}});
+    const ValueId spread = s.add("aten.pixel_shuffle.default", {1, 1, 12, 10}, {normed}, {{"upscale_factor", 2}});
+    const ValueId back = s.add("aten.pixel_unshuffle.default", kImage,
+                               {s.add("aten.sin.default", {1, 1, 12, 10}, {spread})}, {{"downscale_factor", 2}});
+    const std::string operators = operators_of(convert_faithfully(s.finish({back, spread})));
+    EXPECT_EQ(operators.starts_with("RESHAPE MEAN"), !after_convolution) << operators;
+    EXPECT_EQ(operators.find("DEPTH_TO_SPACE") != std::string::npos, after_convolution) << operators;
+  }
+}
+
 TEST(Passes, AResultWithAnotherReaderTakesNoActivation) {
   Sketch s;
   const ValueId y = s.convolution(s.input(kImage), 4);

@@ -93,6 +93,26 @@ TEST_P(ConvertedProgram, FitsEachTargetStripped) {
   }
 }
 
+// As LiteRT and luci-interpreter do: their "no activation" is a clamp to the finite floats.
+class ClampingSums final : public Observer {
+  void after_node(const Call& call, const Kernel& /*kernel*/, std::vector<Tensor>& results) override {
+    if (call.node().op != "ADD" || results[0].dtype() != DType::Float32) return;
+    const double largest = highest_real(DType::Float32);
+    for (std::int64_t i = 0; i < results[0].size(); ++i)
+      results[0].set_real(i, std::clamp(results[0].real(i), -largest, largest));
+  }
+};
+
+TEST(Targets, AFullyMaskedAttentionRowIsZeroWhereSumsAreClamped) {
+  for (const std::string name : {"attention", "attention_core"}) {
+    ClampingSums clamping;
+    const Model model = convert(read_pt2(program_file(name)), {.target = Target::Litert}).model;
+    expect_close(Session(model, circle_reference(), {}, {.observer = &clamping})
+                     .call(arrays_in(kPrograms + name + "/inputs.npz")),
+                 arrays_in(kPrograms + name + "/expected.npz"));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Converter, ConvertedProgram, ::testing::ValuesIn(program_names()),
                          [](const auto& info) { return info.param; });
 
