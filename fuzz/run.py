@@ -103,44 +103,31 @@ def fuzz(target: str, seconds: int) -> int:
     for number, seed in enumerate(seeds()):
         (folder / "corpus" / f"seed-{number}").write_bytes(seed)
 
-    flags = f"-fork=1 -ignore_crashes=1 -timeout=10 -malloc_limit_mb=512 -max_len={longest} -max_total_time={seconds}"
+    flags = f"-fork=1 -ignore_crashes=1 -timeout=30 -malloc_limit_mb=512 -max_len={longest} -artifact_prefix=findings/"
     flags += " -entropic=0"  # with this many edges, its bookkeeping takes half the time
-    command = [
-        str(ROOT / "build" / "sanitize" / "bin" / f"fuzz_{target}"),
-        *flags.split(),
-    ]
-    before = processor_seconds()
-    with (folder / "log").open("w") as log:
-        subprocess.run(
-            [*command, "-artifact_prefix=findings/", "corpus"],
-            cwd=folder,
-            env={
-                **os.environ,
-                "ASAN_OPTIONS": "symbolize=0:malloc_context_size=0:quarantine_size_mb=16",
-            },
-            stderr=log,
-            check=False,
-        )
-    progress = re.findall(
-        r"^#(\d+): cov: (\d+)",
-        (folder / "log").read_text(errors="replace"),
-        re.MULTILINE,
-    )
-    if not progress:
-        sys.exit(f"fuzz_{target} did not run; see {folder / 'log'}")
+    program = ROOT / "build" / "sanitize" / "bin" / f"fuzz_{target}"
+    environment = os.environ | {"ASAN_OPTIONS": "symbolize=0:malloc_context_size=0:quarantine_size_mb=16"}
+    log = folder / "log"
+    start, executions, edges = processor_seconds(), 0, 0
+    # libFuzzer goes by the clock, so on a busy machine it takes several rounds to use the processor time.
+    while (left := seconds - (processor_seconds() - start)) > 0:
+        command = [str(program), *flags.split(), f"-max_total_time={max(30, round(left))}", "corpus"]
+        with log.open("w") as stream:
+            subprocess.run(command, cwd=folder, env=environment, stderr=stream, check=False)
+        progress = re.findall(r"^#(\d+): cov: (\d+)", log.read_text(errors="replace"), re.MULTILINE)
+        if not progress:
+            sys.exit(f"fuzz_{target} did not run; see {log}")
+        executions, edges = executions + int(progress[-1][0]), int(progress[-1][1])
     findings = len(list((folder / "findings").iterdir()))
-    print(
-        f"{target}: {seconds} s, {processor_seconds() - before:.0f} s of processor time, "
-        f"{progress[-1][0]} executions, {progress[-1][1]} edges, {findings} findings",
-        flush=True,
-    )
+    used = processor_seconds() - start
+    print(f"{target}: {used:.0f} s, {executions} executions, {edges} edges, {findings} findings", flush=True)
     return findings
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=", ".join(TARGETS))
-    parser.add_argument("--seconds", type=int, default=600, help="for each target")
+    parser.add_argument("--seconds", type=int, default=600, help="of processor time, for each target")
     arguments = parser.parse_args()
     return int(sum(fuzz(target, arguments.seconds) for target in arguments.targets or TARGETS) > 0)
 
