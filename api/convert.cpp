@@ -39,7 +39,7 @@ std::vector<std::string> convert_model(const Model& source, const ConvertSetting
                                             progress, conversion.notes);
       if (options.strip) conversion.model = convert(conversion.model, options).model;
     }
-    write_circle(conversion.model, sink);
+    write_circle(conversion.model, sink, {.hides_output_signatures = options.target == Target::Onert});
     return conversion.notes;
   });
 }

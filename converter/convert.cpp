@@ -63,7 +63,14 @@ Conversion convert(const Model& source, const ConvertOptions& options) {
     editor.erase_unused_nodes();
     result.model.graphs.push_back(finished(std::move(editor)));
   }
-  legalization.refusals.throw_if_any("Choose another target, or none.");
+  constexpr const char* kAdvice = "Choose another target, or none.";
+  legalization.refusals.throw_if_any(kAdvice);
+  // The passes after legalization add nodes too.
+  for (const TargetProblem& problem :
+       options.target ? check_target(*options.target, result.model) : std::vector<TargetProblem>()) {
+    legalization.refusals.add(result.model.graphs[problem.graph].nodes[problem.node], problem.reason);
+  }
+  legalization.refusals.throw_if_any(kAdvice);
   if (options.strip) strip(result.model);
   validate(result.model);
 

@@ -117,7 +117,10 @@ def check(circlet: str, target: str, folder: Path, converted: Path) -> tuple[str
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode != 0:
         return "refused", done.stderr.replace(f"{folder}/", "")
-    outputs = run_apart(target, converted, list(np.load(folder / "inputs.npz").values()))
+    inputs = list(np.load(folder / "inputs.npz").values())
+    if circle.Model.Model.GetRootAs(converted.read_bytes(), 0).Subgraphs(0).InputsLength() > len(inputs):
+        return "not tried", "it has state, which this script does not feed"
+    outputs = run_apart(target, converted, inputs)
     if isinstance(outputs, str):
         return "does not run", outputs
     text = difference(outputs, list(np.load(folder / "expected.npz").values()))
@@ -141,7 +144,7 @@ def main() -> int:
                     flush=True,
                 )
     print(f"{options.target}, of {outcomes.total()} programs: {dict(outcomes)}")
-    return int(outcomes["matches"] + outcomes["refused"] < outcomes.total())
+    return int(outcomes["does not run"] + outcomes["differs"] > 0)
 
 
 if __name__ == "__main__":

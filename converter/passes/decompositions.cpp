@@ -107,6 +107,17 @@ Expr flat_product(Builder& builder, const Node& node) {
   return unflatten(builder.emit(node.op, operands, options), 0, x.sizes(0, x.rank() - 1));
 }
 
+// For a runtime that takes no constant on the left. A RESHAPE that is not folded hides it.
+Expr computed_left(Builder& builder, const Node& node) {
+  const Expr left = first(builder, node);
+  if (!left.is_constant()) return {};
+  const NewNode hiding{
+      "RESHAPE", {flatten(left).id(), builder.integers(left.shape()).id()}, {}, {left.value().type}, &node};
+  const Position place = Position::before(builder.editor().producer(node.outputs[0]));
+  const Expr hidden = builder.at(builder.editor().insert(place, hiding).result());
+  return emit_like(builder, node, {hidden, second(builder, node)}, {builder.at(node.outputs[0]).value().type})[0];
+}
+
 // For a runtime that cannot read an empty shape.
 Expr to_scalar(Builder& builder, const Node& node) {
   const Expr x = first(builder, node), result = builder.at(node.outputs[0]);
@@ -138,6 +149,7 @@ Expr choice(Builder& builder, const Node& node) {
 
 const Decomposition kDecompositions[] = {
     {"ARG_MIN", [](Builder& b, const Node& n) { return redone("ARG_MAX", order_reversed(first(b, n)), n); }, true},
+    {"BATCH_MATMUL", computed_left},
     {"BROADCAST_TO", broadcast},
     {"CEIL", [](Builder& b, const Node& n) { return -floor(-first(b, n)); }, true},
     {"CUMSUM", running_sum},
@@ -182,6 +194,12 @@ Exprs split_by_slicing(Builder& builder, const Node& node) {
     begin = end;
   }
   return parts;
+}
+
+Exprs keeping_axes(Builder& builder, const Node& node) {
+  if (is_set(node, "keep_dims")) return {};
+  const Axes axes = listed(second(builder, node));
+  return {squeeze(reduce(node.op.c_str(), first(builder, node), axes, true), axes)};
 }
 
 Exprs top_by_counting(Builder& builder, const Node& node) {

@@ -15,7 +15,9 @@ void separate_outputs(GraphEditor& editor, std::optional<Target> target) {
     const Expr output = builder.at(editor.graph().outputs[position]);
     const NodeId maker = editor.producer(output.id());
     // onert hands the memory of an output to another tensor once the last node that reads it has run.
-    const bool is_at_risk = target == Target::Onert && !editor.uses(output.id()).empty();
+    const std::vector<ValueId>& all = editor.graph().outputs;
+    const bool is_at_risk = target == Target::Onert &&
+                            (!editor.uses(output.id()).empty() || std::count(all.begin(), all.end(), output.id()) > 1);
     if (maker != kNoNode && !is_at_risk && taken.insert(output.id()).second) continue;
     const Node* from = maker == kNoNode ? nullptr : &editor.node(maker);
     builder.work_on(from, Position::end());

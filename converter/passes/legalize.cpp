@@ -92,6 +92,11 @@ class Legalizer {
     return result.defined() ? Exprs{result} : Exprs();
   }
 
+  bool lacks(const Node& node, std::string_view feature) const {
+    return target_has(*state_.target, node.op) &&
+           target_refusal(*state_.target, {.op = node.op, .features = {feature}});
+  }
+
   Exprs for_any_runtime(const Node& node) {
     if (touches_quantized(node)) return {};
     if (highest_rank(node) > (is_broadcasting(node) ? 4 : 5)) {
@@ -106,6 +111,9 @@ class Legalizer {
     if (touches_quantized(node)) return in_float(node);
     if (node.op == "SPLIT_V") return split_by_slicing(builder_, node);
     if (node.op == "TOPK_V2" && !target_has(*state_.target, node.op)) return top_by_counting(builder_, node);
+    if (highest_rank(node) == 4 && is_reduction(node) && lacks(node, "other_image_axes")) {
+      if (Exprs results = keeping_axes(builder_, node); !results.empty()) return results;
+    }
     Exprs results = highest_rank(node) > 4 ? at_lower_rank(builder_, node) : Exprs();
     if (results.empty()) results = in_other_type(node, true);
     if (results.empty()) results = decomposed(node);

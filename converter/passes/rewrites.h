@@ -11,6 +11,8 @@ Exprs at_lower_rank(Builder& builder, const Node& node);
 
 // SPLIT_V as a slice for each result.
 Exprs split_by_slicing(Builder& builder, const Node& node);
+// A reduction that keeps its axes, and a RESHAPE that drops them.
+Exprs keeping_axes(Builder& builder, const Node& node);
 // TOPK_V2 from comparisons of every pair of elements.
 Exprs top_by_counting(Builder& builder, const Node& node);
 

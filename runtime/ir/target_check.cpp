@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 namespace circlet {
 namespace {
@@ -29,6 +30,7 @@ class UseDescriber {
     }
     describe_options();
     if (data != nullptr) describe_operands(*data);
+    if (data != nullptr && !node_.outputs.empty()) describe_shapes(*data, graph_.value(node_.outputs[0]).type.shape);
     return std::move(use_);
   }
 
@@ -90,6 +92,19 @@ class UseDescriber {
       note(true, "requantization");
       note(data.type.dtype == DType::Int16 && graph_.value(node_.outputs[0]).type.dtype == DType::UInt8,
            "int16_to_uint8");
+    }
+  }
+
+  void describe_shapes(const Value& data, const Shape& result) {
+    const Shape& shape = data.type.shape;
+    note(is({"BATCH_MATMUL"}) && data.is_constant(), "constant_left");
+    note(is({"RESHAPE"}) && std::find(shape.begin(), shape.end(), 0) != shape.end(), "no_elements");
+    const bool drops_axes = shape.size() == 4 && (result.size() == 2 || result.size() == 3);
+    if (drops_axes && input(1) != nullptr && input(1)->is_constant() &&
+        is({"MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL"})) {
+      std::set<std::int64_t> axes;
+      for (const std::int64_t axis : input(1)->constant.to_integers()) axes.insert(axis < 0 ? axis + 4 : axis);
+      note(axes != std::set<std::int64_t>{1, 2} && axes != std::set<std::int64_t>{3}, "other_image_axes");
     }
   }
 

@@ -6,9 +6,9 @@
 namespace circlet {
 namespace {
 
-Bytes written(const Model& model, std::uint64_t largest_inline_file = kLargestInlineFile) {
+Bytes written(const Model& model, std::uint64_t largest_inline_file = CircleLayout().largest_inline_file) {
   MemorySink sink;
-  write_circle(model, sink, largest_inline_file);
+  write_circle(model, sink, {largest_inline_file});
   return sink.take();
 }
 
@@ -49,7 +49,7 @@ TEST(CircleFile, TheOriginTablesHaveOnesLayout) {
 
 TEST(CircleFile, WeightsAreAlignedAndStayInTheFileInlineOrByOffset) {
   std::vector<std::string> contents;
-  for (const std::uint64_t limit : {kLargestInlineFile, std::uint64_t{0}}) {
+  for (const std::uint64_t limit : {CircleLayout().largest_inline_file, std::uint64_t{0}}) {
     const Bytes file = written(accumulator(), limit);
     const Model model = read_circle(file);
     const Tensor& weights = model.entry().value(model.entry().nodes[0].inputs[1]).constant;

@@ -84,6 +84,17 @@ def test_damaged_files_end_in_a_status_and_a_message(circlet, program, tmp_path,
     assert refused >= 5
 
 
+def test_damaged_hdf5_files_end_in_a_message_though_the_library_may_crash(program, tmp_path):
+    original = (FIXTURES / "arrays/typed.h5").read_bytes()
+    filled = [position for position, byte in enumerate(original[:-2]) if byte]
+    for seed in range(64):
+        chance, changed = random.Random(seed), bytearray(original)
+        for _ in range(4):
+            changed[chance.choice(filled) + chance.randrange(3)] = chance.choice([0, 255, chance.randrange(256)])
+        inputs = written(tmp_path / f"{seed}.h5", changed)
+        assert inputs.name.encode() in confined(program, "run", MODEL, "--inputs", inputs, "-o", tmp_path / "o").stderr
+
+
 def test_a_changed_weight_is_not_converted(circlet, tmp_path):
     weight = members(MODEL.read_bytes())["torch-2.10/data/weights/weight_0"]
     model = written(tmp_path / "model.pt2", MODEL.read_bytes().replace(weight, b"\1" + weight[1:]))

@@ -26,6 +26,12 @@ def test_a_circle_file_keeps_its_results_and_its_metadata(circlet, stored):
     assert "from instance_norm record_verify_programs.py:32" in shown and "made by lower at norms.cpp:132" in shown
 
 
+def test_a_file_for_onert_keeps_its_outputs_dynamic(circlet):
+    source = FIXTURES / "programs/dynamic_sequence/model.pt2"
+    circlet("verify", source, FIXTURES / "stored/version_1/dynamic_sequence_for_onert.circle", "--target", "onert")
+    circlet("verify", source, "--target", "onert", "--strip")
+
+
 def test_a_verify_report_keeps_its_fields(circlet, tmp_path, stored):
     files = [stored / "model.pt2", stored / "faulty.circle", "--inputs", stored / "inputs.npz"]
     circlet("verify", *files, "--json", tmp_path / "verify.json", status=1)

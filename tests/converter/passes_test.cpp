@@ -69,6 +69,12 @@ TEST(Passes, GroupNormAndPixelShuffleKeepTheLayoutThatTheyFind) {
   }
 }
 
+TEST(Passes, OnertGetsNoOutputThatANodeReads) {
+  Sketch s;
+  const ValueId y = s.add("aten.sin.default", kImage, {s.input(kImage)});
+  EXPECT_EQ(operators_of(convert_faithfully(s.finish({y, y}), {.target = Target::Onert})), "SIN RESHAPE RESHAPE");
+}
+
 TEST(Passes, AResultWithAnotherReaderTakesNoActivation) {
   Sketch s;
   const ValueId y = s.convolution(s.input(kImage), 4);

@@ -50,6 +50,7 @@ struct Refusal {
 };
 constexpr Refusal kRefusals[] = {
     {"double_precision", "luci onert litert", "float64"},
+    {"empty_tensors", "onert", "an empty operand"},
     {"half_precision", "luci onert", "float16"},
     {"promotion", "onert", "CAST for int8"},
     {"quantize_pairs", "onert", "CAST for int8"},

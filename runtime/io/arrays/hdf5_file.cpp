@@ -4,6 +4,7 @@
 #include <hdf5.h>
 
 #include <array>
+#include <atomic>
 #include <mutex>
 
 #include "runtime/core/error.h"
@@ -27,6 +28,18 @@ void* symbol(const char* name) {
 
 // The library may be built without thread safety.
 std::mutex library_mutex;
+std::atomic<const char*> path_in_use = nullptr;
+
+class LibraryUse {
+ public:
+  explicit LibraryUse(const std::string& path) : lock_(library_mutex) { path_in_use = path.c_str(); }
+  LibraryUse(const LibraryUse&) = delete;
+  LibraryUse& operator=(const LibraryUse&) = delete;
+  ~LibraryUse() { path_in_use = nullptr; }
+
+ private:
+  std::lock_guard<std::mutex> lock_;
+};
 
 class Handle {
  public:
@@ -113,8 +126,10 @@ bool looks_like_hdf5(const Bytes& file) {
   return false;
 }
 
-Hdf5File::Hdf5File(const std::string& path) {
-  const std::lock_guard lock(library_mutex);
+const char* hdf5_file_in_use() { return path_in_use; }
+
+Hdf5File::Hdf5File(const std::string& path) : shown_path_(printable(path)) {
+  const LibraryUse use(shown_path_);
   CIRCLET_H5(H5Eset_auto2)(H5E_DEFAULT, nullptr, nullptr);  // it would print its own errors
   constexpr unsigned kReadOnly = 0;                         // H5F_ACC_RDONLY expands to calls into the library
   id_ = CIRCLET_H5(H5Fopen)(path.c_str(), kReadOnly, H5P_DEFAULT);
@@ -122,12 +137,12 @@ Hdf5File::Hdf5File(const std::string& path) {
 }
 
 Hdf5File::~Hdf5File() {
-  const std::lock_guard lock(library_mutex);
+  const LibraryUse use(shown_path_);
   CIRCLET_H5(H5Fclose)(id_);
 }
 
 std::size_t Hdf5File::members(const std::string& group) const {
-  const std::lock_guard lock(library_mutex);
+  const LibraryUse use(shown_path_);
   const Handle opened(open_within(id_, group), group);
   H5G_info_t info{};
   require(CIRCLET_H5(H5Gget_info)(opened.id(), &info) >= 0 && info.nlinks < 1U << 26U, "'{}' is damaged", group);
@@ -135,13 +150,13 @@ std::size_t Hdf5File::members(const std::string& group) const {
 }
 
 bool Hdf5File::has_attribute(const std::string& object, const char* name) const {
-  const std::lock_guard lock(library_mutex);
+  const LibraryUse use(shown_path_);
   const Handle opened(open_within(id_, object), object);
   return CIRCLET_H5(H5Aexists)(opened.id(), name) > 0;
 }
 
 Tensor Hdf5File::read(const std::string& dataset) const {
-  const std::lock_guard lock(library_mutex);
+  const LibraryUse use(shown_path_);
   const Handle data(open_within(id_, dataset), dataset);
   check_storage(data.id(), dataset);
   const Handle space(CIRCLET_H5(H5Dget_space)(data.id()), dataset), stored(CIRCLET_H5(H5Dget_type)(data.id()), dataset);

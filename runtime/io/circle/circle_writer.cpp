@@ -101,14 +101,16 @@ bool is_variable_slot(const Node& node, std::size_t slot) {
 
 class CircleWriter {
  public:
-  void write(const Model& model, Sink& sink, std::uint64_t inline_limit) {
+  void write(const Model& model, Sink& sink, const CircleLayout& layout) {
     std::vector<Offset<wire::SubGraph>> graphs;
-    for (const Graph& graph : model.graphs) graphs.push_back(write_graph(graph));
+    for (const Graph& graph : model.graphs)
+      graphs.push_back(write_graph(graph, graphs.empty() && layout.hides_output_signatures));
     std::vector<Offset<wire::Metadata>> metadata;
-    for (auto& entry : circle_io::write_metadata(model, [&](const Tensor& tensor) { return add_buffer(tensor); })) {
+    for (auto& entry : circle_io::write_metadata(model, layout.hides_output_signatures,
+                                                 [&](const Tensor& tensor) { return add_buffer(tensor); })) {
       metadata.push_back(wire::CreateMetadataDirect(builder_, entry.name.c_str(), buffers_.add(entry.content, true)));
     }
-    const auto buffers = buffers_.write_tables(builder_, inline_limit);
+    const auto buffers = buffers_.write_tables(builder_, layout.largest_inline_file);
     const char* description = model.description.empty() ? "Circlet" : model.description.c_str();
     wire::FinishModelBuffer(builder_, wire::CreateModelDirect(builder_, 0, &codes_, &graphs, description, &buffers,
                                                               metadata.empty() ? nullptr : &metadata));
@@ -121,6 +123,7 @@ class CircleWriter {
     std::vector<std::int32_t> numbers;
     std::vector<Offset<wire::Tensor>> tables;
     std::unordered_map<std::string, std::size_t> name_uses;
+    bool has_signatures = true;  // for the tensors that are added next
   };
 
   std::uint32_t add_buffer(const Tensor& tensor) { return buffers_.add(circle_io::encode_buffer(tensor), false); }
@@ -166,9 +169,9 @@ class CircleWriter {
     const auto type = static_cast<wire::TensorType>(circle_io::code_of_dtype(value.type.dtype));
     const auto quantization = write_quantization(value.quantization);
     const auto fresh = static_cast<std::int32_t>(tensors.tables.size());
-    tensors.tables.push_back(wire::CreateTensorDirect(builder_, &shape, type, buffer,
-                                                      unique_name(value, tensors).c_str(), quantization, is_variable, 0,
-                                                      shape == signature ? nullptr : &signature, shape.empty()));
+    tensors.tables.push_back(wire::CreateTensorDirect(
+        builder_, &shape, type, buffer, unique_name(value, tensors).c_str(), quantization, is_variable, 0,
+        shape == signature || !tensors.has_signatures ? nullptr : &signature, shape.empty()));
     if (!is_variable) number = fresh;
     return fresh;
   }
@@ -194,11 +197,13 @@ class CircleWriter {
                                       static_cast<wire::BuiltinOptions>(builtin->options_tag), options);
   }
 
-  Offset<wire::SubGraph> write_graph(const Graph& graph) {
+  Offset<wire::SubGraph> write_graph(const Graph& graph, bool hides_output_signatures) {
     Tensors tensors{.numbers = std::vector<std::int32_t>(graph.values.size(), -1)};
     // The boundary comes first, so that its names are the ones that stay as they are.
     const std::vector<std::int32_t> inputs = tensor_numbers(graph, graph.inputs, tensors);
+    tensors.has_signatures = !hides_output_signatures;
     const std::vector<std::int32_t> outputs = tensor_numbers(graph, graph.outputs, tensors);
+    tensors.has_signatures = true;
     std::vector<Offset<wire::Operator>> operators;
     for (const Node& node : graph.nodes) {
       try {
@@ -219,9 +224,9 @@ class CircleWriter {
 
 }  // namespace
 
-void write_circle(const Model& model, Sink& sink, std::uint64_t largest_inline_file) {
+void write_circle(const Model& model, Sink& sink, const CircleLayout& layout) {
   if (model.dialect != Dialect::Circle) fail(ErrorKind::Internal, "only a Circle graph can be written as Circle");
-  CircleWriter().write(model, sink, largest_inline_file);
+  CircleWriter().write(model, sink, layout);
 }
 
 }  // namespace circlet

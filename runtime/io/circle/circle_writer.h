@@ -7,11 +7,16 @@
 
 namespace circlet {
 
-// A flatbuffer ends at 2 GB. A model whose weights would take it past this size locates them by offset instead.
-inline constexpr std::uint64_t kLargestInlineFile = (1ULL << 31U) - (1ULL << 20U);
+struct CircleLayout {
+  // A flatbuffer ends at 2 GB. A model whose weights would take it past this size locates them by offset instead.
+  std::uint64_t largest_inline_file = (1ULL << 31U) - (1ULL << 20U);
+  // Moves the outputs' shape signatures into Circlet's metadata. onert cannot allocate an output that has one, unless
+  // its size follows from the inputs' shapes without arithmetic.
+  bool hides_output_signatures = false;
+};
 
 // Writes a model of the Circle dialect. The same model gives the same bytes. Values that nothing uses are left out,
 // and equal constants share a buffer. An option that a node lacks takes the schema's default.
-void write_circle(const Model& model, Sink& sink, std::uint64_t largest_inline_file = kLargestInlineFile);
+void write_circle(const Model& model, Sink& sink, const CircleLayout& layout = {});
 
 }  // namespace circlet

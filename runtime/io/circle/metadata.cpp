@@ -93,14 +93,20 @@ class MetadataWriter {
                                               buffer));
   }
 
+  void add_signature(std::uint32_t output, const Shape& shape) {
+    const std::vector<std::int32_t> sizes(shape.begin(), shape.end());
+    signatures_.push_back(wire::CreateOutputSignatureDirect(builder_, output, &sizes));
+  }
+
   std::vector<MetadataEntry> finish() {
     std::vector<MetadataEntry> entries;
     if (!source_ids_.empty()) {
       entries.push_back({std::string(kSourceTable), counted_table(source_ids_.size(), source_table_)});
       entries.push_back({std::string(kOperatorTable), counted_table(operators_, operator_table_)});
     }
-    if (histories_.empty() && states_.empty()) return entries;
-    builder_.Finish(wire::CreateAnnotationsDirect(builder_, kVersion, &steps_, &histories_, &states_));
+    if (histories_.empty() && states_.empty() && signatures_.empty()) return entries;
+    builder_.Finish(wire::CreateAnnotationsDirect(builder_, kVersion, &steps_, &histories_, &states_,
+                                                  signatures_.empty() ? nullptr : &signatures_));
     const std::string_view bytes(reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize());
     entries.push_back({std::string(kOurs), Bytes::copy(bytes)});
     return entries;
@@ -135,6 +141,7 @@ class MetadataWriter {
   std::vector<flatbuffers::Offset<wire::TraceStep>> steps_;
   std::vector<flatbuffers::Offset<wire::NodeHistory>> histories_;
   std::vector<flatbuffers::Offset<wire::State>> states_;
+  std::vector<flatbuffers::Offset<wire::OutputSignature>> signatures_;
 };
 
 using Sources = std::map<std::uint32_t, Origin>;
@@ -192,6 +199,16 @@ State read_state(const wire::State& stored, const std::function<Bytes(std::uint3
   return state;
 }
 
+// Like a history, a signature that no longer fits its tensor is dropped.
+void read_signature(const wire::OutputSignature& stored, Graph& graph) {
+  if (stored.output() >= graph.outputs.size()) return;
+  Value& output = graph.value(graph.outputs[stored.output()]);
+  if (output.is_constant() || flatbuffers::VectorLength(stored.sizes()) != output.type.shape.size()) return;
+  for (flatbuffers::uoffset_t axis = 0; axis < output.type.shape.size(); ++axis) {
+    if (stored.sizes()->Get(axis) == kDynamic && output.type.shape[axis] == 1) output.type.shape[axis] = kDynamic;
+  }
+}
+
 void read_annotations(const Bytes& content, const Sources& sources, const std::function<Bytes(std::uint32_t)>& buffer,
                       Model& model) {
   const Bytes aligned = Bytes::copy(content.text());
@@ -214,6 +231,9 @@ void read_annotations(const Bytes& content, const Sources& sources, const std::f
   for (flatbuffers::uoffset_t i = 0; i < flatbuffers::VectorLength(annotations.states()); ++i) {
     model.states.push_back(read_state(*annotations.states()->Get(i), buffer, model.entry()));
   }
+  for (flatbuffers::uoffset_t i = 0; i < flatbuffers::VectorLength(annotations.output_signatures()); ++i) {
+    read_signature(*annotations.output_signatures()->Get(i), model.entry());
+  }
 }
 
 bool is_all_zero(const Tensor& tensor) {
@@ -223,7 +243,7 @@ bool is_all_zero(const Tensor& tensor) {
 
 }  // namespace
 
-std::vector<MetadataEntry> write_metadata(const Model& model,
+std::vector<MetadataEntry> write_metadata(const Model& model, bool with_output_signatures,
                                           const std::function<std::uint32_t(const Tensor&)>& add_buffer) {
   MetadataWriter writer;
   for (std::uint32_t graph = 0; graph < model.graphs.size(); ++graph) {
@@ -233,6 +253,10 @@ std::vector<MetadataEntry> write_metadata(const Model& model,
   }
   for (const State& state : model.states) {
     writer.add_state(state, !state.initial.defined() || is_all_zero(state.initial) ? 0 : add_buffer(state.initial));
+  }
+  for (std::uint32_t output = 0; with_output_signatures && output < model.entry().outputs.size(); ++output) {
+    const Shape& shape = model.entry().value(model.entry().outputs[output]).type.shape;
+    if (!is_static(shape)) writer.add_signature(output, shape);
   }
   return writer.finish();
 }

@@ -17,7 +17,7 @@ struct MetadataEntry {
 
 // ONE's origin tables and Circlet's annotations, each only if the model has something to put there. `add_buffer`
 // stores a state's initial content and gives its number.
-std::vector<MetadataEntry> write_metadata(const Model& model,
+std::vector<MetadataEntry> write_metadata(const Model& model, bool with_output_signatures,
                                           const std::function<std::uint32_t(const Tensor&)>& add_buffer);
 
 // Gives the model's nodes their origins and traces, and the model its states. Damaged origin tables leave a note.
