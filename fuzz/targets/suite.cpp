@@ -4,6 +4,7 @@
 
 #include <cctype>
 #include <filesystem>
+#include <fstream>
 
 #include "fuzz/targets.h"
 #include "runtime/core/files.h"
@@ -41,7 +42,7 @@ bool may_leave_folder(std::string_view text) {
 void suite(std::string_view bytes) {
   static const Folder folder;
   if (may_leave_folder(bytes)) return;
-  write_file(folder.path / "suite.toml", bytes);
+  std::ofstream(folder.path / "suite.toml", std::ios::binary) << bytes;  // write_file would wait for the disk
   gate::read_suite(folder.path / "suite.toml");
 }
 
