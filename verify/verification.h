@@ -49,6 +49,7 @@ class Verification {
   const Settings& settings_;
   Report& report_;
   std::optional<FloatTwin> twin_;
+  KernelTable judged_kernels_;  // the candidate's, where it has no twin
   Side source_side_, candidate_side_;
   Graphs graphs_;
   bool is_small_;

@@ -124,6 +124,9 @@ Operation arithmetic(const CircleNode& n, fast::Binary operation) {
   if (operation == fast::Binary::kMultiply) {
     binary.out_factor = fast::to_fixed_point(usable(left.scale * right.scale / out.scale));
   } else {
+    // int16 scales that are powers of two have a rounding of their own, which is left to the reference.
+    const auto is_power = [](float scale) { return std::fabs(std::remainder(std::log2(scale), 1.0F)) < 2e-3F; };
+    expect(out.dtype != DType::Int16 || !is_power(left.scale) || !is_power(right.scale) || !is_power(out.scale));
     const double common = 2 * double{std::max(left.scale, right.scale)};
     binary.headroom = out.dtype == DType::Int16 ? 15 : 20;
     binary.left_factor = fast::to_fixed_point(usable(left.scale / common));
@@ -161,7 +164,8 @@ Operation image_mean(const CircleNode& n) {
   return {IntegerSum{image[0], count, image[3], in.stored, out.stored, factor}, {n[0]}, {out.dtype, sizes}};
 }
 
-// A function of one element, as what its reference gives for every value of the operand.
+// A function of one element, as what its reference gives for every value of the operand. So only the look-up is
+// independent of the reference; the table is pinned by LiteRT's recorded results.
 Operation tabulated(const CircleNode& n) {
   const Grid in(n, n[0]);
   const std::int64_t entries = std::int64_t{in.stored.high} - in.stored.low + 1;

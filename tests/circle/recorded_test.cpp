@@ -4,7 +4,6 @@
 #include <set>
 
 #include "kernels/reference/circle/circle_reference.h"
-#include "kernels/reference/circle/quantized_path.h"
 #include "runtime/core/error.h"
 #include "runtime/exec/session.h"
 #include "runtime/io/circle/circle_reader.h"
@@ -15,13 +14,12 @@
 namespace circlet {
 namespace {
 
-// Integer kernels give the same bits. Where the reference goes through float, a runtime's table or series is near it.
+// Integers have the same bits. Only int16 GELU goes through float, as on ONE's runtimes, where LiteRT has a table.
 double allowed_difference(const Graph& graph, const Tensor& expected, double value) {
   if (is_floating(expected.dtype())) {
     return expected.dtype() == DType::Float16 ? 1e-3 + 2e-3 * std::fabs(value) : 2e-6 + 4e-6 * std::fabs(value);
   }
-  if (quantized_path(graph, graph.nodes[0]) != QuantizedPath::ThroughFloat || expected.dtype() == DType::Bool) return 0;
-  return expected.dtype() == DType::Int16 ? 256 : 1;
+  return graph.nodes[0].op == "GELU" && expected.dtype() == DType::Int16 ? 8 : 0;
 }
 
 void expect_recorded_results(const Recorded& recorded, const Model& model) {

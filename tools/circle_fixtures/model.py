@@ -45,8 +45,8 @@ class Case:
     label: str = ""
     types: str = "f32"
     results: tuple[str | None, ...] = (None,)  # each one's type; None for that of the data
-    # How a quantized result gets its scale: as the data's, from its range, or from these fixed ends.
-    scale: Literal["same", "range"] | tuple[float, float] = "range"
+    # How a quantized result gets its scale: as the data's, from its range, from these fixed ends, or as given.
+    scale: Literal["same", "range"] | tuple[float, float] | Grid = "range"
     shipped: bool = False  # record LiteRT's default kernel, not its reference
 
 
@@ -102,7 +102,7 @@ def typed_operands(case: Case, kind: str) -> list[Operand | None]:
             typed.append(replace(operand, array=as_plain(operand.array, PLAIN[kind])))
         elif operand.role == "data":
             covered = np.concatenate(data) if case.scale == "same" else operand.array
-            typed.append(on_grid(operand, grid_for(covered, kind), QUANTIZED[kind]))
+            typed.append(on_grid(operand, operand.grid or grid_for(covered, kind), QUANTIZED[kind]))
         elif operand.role == "weights":  # TFLite's schemes: uint8 with one scale, and otherwise symmetric int8
             grid = grid_for(operand.array, kind) if kind == "qu8" else grid_for(operand.array, "q8", operand.axis, True)
             typed.append(on_grid(operand, grid, "uint8" if kind == "qu8" else "int8"))

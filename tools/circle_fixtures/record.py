@@ -22,11 +22,13 @@ from dataclasses import replace
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from elementwise_cases import binary, normalizations, reductions, unary
+from integer_cases import integer_arithmetic
 from layer_cases import images, products, recurrent
 from model import (
     PLAIN,
     QUANTIZED,
     Case,
+    Grid,
     Operand,
     fixed_grid,
     grid_for,
@@ -99,6 +101,8 @@ def declared_results(case: Case, kind: str, operands: list[Operand | None], guid
         result = Operand(np.zeros(values.shape, (PLAIN | QUANTIZED).get(own, own)))
         if own in QUANTIZED and case.scale == "same":
             result = replace(result, grid=next(o.grid for o in operands if o and o.grid))
+        elif own in QUANTIZED and isinstance(case.scale, Grid):
+            result = replace(result, grid=case.scale)
         elif own in QUANTIZED and isinstance(case.scale, tuple):
             result = replace(result, grid=fixed_grid(*case.scale, own))
         elif own in QUANTIZED:
@@ -177,6 +181,7 @@ def main() -> None:
         movement,
         indexing,
         recurrent,
+        integer_arithmetic,
     )
     guided = [(case, guide_for(case)) for family in families for case in family()]
     lines, files = zip(

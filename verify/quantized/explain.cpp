@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/reference/circle/circle_reference.h"
+#include "kernels/reference/circle/integer_kernels.h"
 #include "runtime/ir/quantization.h"
 
 namespace circlet::verify {
@@ -21,10 +23,45 @@ void hold_to_limit(const AccuracyLimits& limits, const MetricInfo& metric, doubl
                            .on_samples = true});
 }
 
+// Adds to a twin's result what the integer kernel gets wrong on the same operands, once they are rounded.
+void add_kernel_error(const Side& real, const Node& node, const Kernel& exact, const Call& call, Tensor& result) {
+  if (circle::integer_kernel_for(real.graph(), node) == nullptr || !is_floating(result.dtype())) return;
+  std::vector<Tensor> operands;
+  for (std::size_t slot = 0; slot < node.inputs.size(); ++slot)
+    operands.push_back(call.has_input(slot) ? real.stored(node.inputs[slot], call.input(slot)) : Tensor());
+  Call rounded(real.graph(), node, std::move(operands), call.parallel());
+  const Tensor got = real.read(node.outputs[0], real.kernels().at(node.op).run(rounded)[0]);
+  const Tensor wanted = real.read(node.outputs[0], exact.run(rounded)[0]);
+  result = result.widened().clone();
+  const double *a = got.values<double>().data(), *b = wanted.values<double>().data();
+  for (double& element : result.mutable_values<double>()) element += *a++ - *b++;
+}
+
+KernelTable with_kernel_errors(const Side& twin, const Side& real) {
+  KernelTable kernels = twin.kernels();
+  const KernelTable exact = without_approximations(real.kernels());
+  for (const std::string& op : circle::approximated_operators()) {
+    if (kernels.find(op) == nullptr) continue;
+    Kernel kernel = kernels.at(op);
+    kernel.run = [&twin, &real, plain = kernel.run, exact = exact.at(op)](Call& call) {
+      std::vector<Tensor> results = plain(call);
+      if (&call.graph() != &twin.graph()) return results;
+      const auto position = static_cast<std::size_t>(&call.node() - twin.graph().nodes.data());
+      add_kernel_error(real, real.node(position), exact, call, results[0]);
+      return results;
+    };
+    kernels.add(op, std::move(kernel));
+  }
+  return kernels;
+}
+
 }  // namespace
 
 Explainer::Explainer(const Graphs& graphs, const Subject& candidate, Parallel& parallel)
-    : graphs_(graphs), real_(candidate.model, candidate.kernels, parallel) {}
+    : graphs_(graphs),
+      real_(candidate.model, candidate.kernels, parallel),
+      own_kernels_(with_kernel_errors(graphs.candidate, real_)),
+      own_(graphs.candidate.model(), own_kernels_, parallel, graphs.candidate.original()) {}
 
 // The twin, restarted from the source's values, has each layer's weights. Its result is then put on the layer's grid.
 void Explainer::measure_own_errors(const Probe& probe, const Pairing& pairing) {
@@ -42,7 +79,7 @@ void Explainer::measure_own_errors(const Probe& probe, const Pairing& pairing) {
     }
     layer.values += static_cast<double>(values.size());
   };
-  run_lockstep(graphs_, pairing, probe, {.on_pair = measure});
+  run_lockstep({graphs_.source, own_, graphs_.boundary}, pairing, probe, {.on_pair = measure});
 }
 
 void Explainer::add(const Probe& probe, const Pairing& pairing) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/reference/circle/circle_reference.h"
 #include "kernels/reference/circle/integer_kernels.h"
 #include "runtime/core/error.h"
 #include "runtime/ir/dataflow.h"
@@ -63,6 +64,17 @@ bool quantizes_activations(const Model& model) {
     return is_quantized(graph.value(node.outputs[0])) ||
            (model.dialect == Dialect::Aten && node.op.find("quant") != std::string::npos);
   });
+}
+
+KernelTable kernels_to_judge(const Model& source, const KernelTable& circle_kernels) {
+  const std::vector<std::string> approximated = circle::approximated_operators();
+  for (const Graph& graph : source.graphs) {
+    for (const Node& node : graph.nodes) {
+      const bool is_listed = std::find(approximated.begin(), approximated.end(), node.op) != approximated.end();
+      if (is_listed && circle::integer_kernel_for(graph, node) != nullptr) return circle_kernels;
+    }
+  }
+  return without_approximations(circle_kernels);
 }
 
 FloatTwin::FloatTwin(const Model& quantized, const KernelTable& circle_kernels)

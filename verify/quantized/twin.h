@@ -8,6 +8,10 @@ bool has_quantized_values(const Model& model);
 // Whether the model rounds activations to a grid itself: by fake-quantize nodes, or as a quantized Circle file.
 bool quantizes_activations(const Model& model);
 
+// The error of a runtime's table or series is a cost and not a fault. So a candidate is judged without it, unless the
+// source has such an operator too.
+KernelTable kernels_to_judge(const Model& source, const KernelTable& circle_kernels);
+
 // What a quantized model would compute if its activations were never rounded or clipped. It has the same nodes and
 // values, all in float32, and the weights that the integers stand for.
 struct FloatTwin {

@@ -12,8 +12,8 @@ Activation::Activation(const Node& node) : lowest_(-HUGE_VAL), highest_(HUGE_VAL
   if (name == "RELU" || name == "RELU6") {
     lowest_ = 0;
     if (name == "RELU6") highest_ = 6;
-  } else if (name == "RELU_N1_TO_1") {
-    lowest_ = -1;
+  } else if (name == "RELU_N1_TO_1" || name == "RELU_0_TO_1") {
+    lowest_ = name == "RELU_0_TO_1" ? 0 : -1;
     highest_ = 1;
   } else if (name == "TANH" || name == "SIGN_BIT") {
     kind_ = name == "TANH" ? Kind::Tanh : Kind::SignBit;

@@ -48,10 +48,9 @@ Tensors run_through_float(const Definition& definition, Call& call) {
 }
 
 Tensors run(const Definition& definition, Call& call) {
-  const QuantizedPath path = quantized_path(call.graph(), call.node());
-  if (ignores_scales(path)) return evaluate(definition, call);
-  if (path == QuantizedPath::Integer) return {integer_kernel_for(call.graph(), call.node())(definition, call)};
-  return run_through_float(definition, call);
+  if (ignores_scales(quantized_path(call.graph(), call.node()))) return evaluate(definition, call);
+  const IntegerKernel kernel = integer_kernel_for(call.graph(), call.node());
+  return kernel != nullptr ? Tensors{kernel(definition, call)} : run_through_float(definition, call);
 }
 
 // A definition's rule sees a quantized tensor as the real numbers that it stands for.
@@ -74,16 +73,25 @@ Types result_types(const Definition& definition, const Graph& graph, const Node&
   return types;
 }
 
-KernelTable make_table() {
-  static Definitions definitions;
+Definitions make_definitions() {
+  Definitions definitions;
   for (const auto define :
        {define_binary, define_blocks, define_control, define_convolution, define_creation, define_indexing,
         define_joining, define_normalization, define_pooling, define_products, define_rearranging, define_recurrent,
         define_reduction, define_resizing, define_slicing, define_unary}) {
     define(definitions);
   }
+  return definitions;
+}
+
+const std::map<std::string, Definition>& definitions() {
+  static const Definitions made = make_definitions();
+  return made.all();
+}
+
+KernelTable make_table() {
   KernelTable table;
-  for (const auto& entry : definitions.all()) {
+  for (const auto& entry : definitions()) {
     const Definition* definition = &entry.second;
     table.add(entry.first, {definition->numerics, [=](Call& call) { return run(*definition, call); },
                             [=](const Graph& graph, const Node& node, std::span<const KnownOperand> operands) {
@@ -98,6 +106,19 @@ KernelTable make_table() {
 const KernelTable& circle_reference() {
   static const KernelTable table = make_table();
   return table;
+}
+
+KernelTable without_approximations(KernelTable kernels) {
+  for (const std::string& op : approximated_operators()) {
+    if (kernels.find(op) == nullptr) continue;
+    Kernel kernel = kernels.at(op);
+    kernel.run = [&definition = definitions().at(op), plain = kernel.run](Call& call) {
+      const bool is_integer = quantized_path(call.graph(), call.node()) == QuantizedPath::Integer;
+      return is_integer ? run_through_float(definition, call) : plain(call);
+    };
+    kernels.add(op, std::move(kernel));
+  }
+  return kernels;
 }
 
 }  // namespace circlet

@@ -9,4 +9,7 @@ namespace circlet {
 // the node's output value.
 const KernelTable& circle_reference();
 
+// The same kernels, except that those with a table or series give the real result, rounded.
+KernelTable without_approximations(KernelTable kernels);
+
 }  // namespace circlet

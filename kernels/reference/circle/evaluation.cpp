@@ -7,6 +7,13 @@
 
 namespace circlet::circle {
 
+void require_within_limit(const TensorType& result) {
+  if (static_cast<std::uint64_t>(element_count(result.shape)) > limits().tensor_bytes / byte_width(result.dtype)) {
+    throw Error(ErrorKind::Limit, fmt::format("a result of {} is too large", result.text()),
+                "Raise the limit with --max-tensor-bytes.");
+  }
+}
+
 Tensors evaluate_unfused(const Definition& definition, Call& call) {
   std::vector<KnownOperand> known;
   for (const Tensor& input : call.inputs()) known.push_back({input.defined(), input.type(), input});
@@ -14,14 +21,9 @@ Tensors evaluate_unfused(const Definition& definition, Call& call) {
   if (call.node().op == "IF" || call.node().op == "WHILE") return definition.compute(call, types);
 
   bool all_empty = true;
-  for (std::size_t i = 0; i < types.size(); ++i) {
-    // Before any work, so that a damaged size is refused quickly.
-    const auto count = static_cast<std::uint64_t>(element_count(types[i].shape));
-    if (count > limits().tensor_bytes / byte_width(types[i].dtype)) {
-      throw Error(ErrorKind::Limit, fmt::format("a result of {} is too large", types[i].text()),
-                  "Raise the limit with --max-tensor-bytes.");
-    }
-    all_empty = all_empty && count == 0;
+  for (const TensorType& type : types) {
+    require_within_limit(type);
+    all_empty = all_empty && element_count(type.shape) == 0;
   }
   if (!all_empty) return definition.compute(call, types);
   Tensors empty;

@@ -22,18 +22,16 @@ Multiplier::Multiplier(double factor) {
 std::int64_t Multiplier::times(std::int64_t x) const {
   // A sum that leaves 32 bits wraps, as it does on a device.
   const std::int64_t shifted = static_cast<std::int32_t>(static_cast<std::uint64_t>(x) << std::max(exponent, 0));
-  const std::int64_t product = (shifted * mantissa + (1LL << 30)) >> 31;
-  if (exponent >= 0) return product;
-  const std::int64_t magnitude = (std::abs(product) + (1LL << (-exponent - 1))) >> -exponent;
-  return product < 0 ? -magnitude : magnitude;
+  return shift_down(high_product(shifted, mantissa), std::max(-exponent, 0));
 }
+
+std::int64_t Multiplier::short_mantissa() const { return std::min<std::int64_t>(shift_down(mantissa, 16), INT16_MAX); }
 
 std::int64_t Multiplier::times_long(std::int64_t x) const {
   constexpr std::int64_t kLargestSum = 1LL << 47;
-  const std::int64_t reduced = std::min<std::int64_t>((mantissa + (1 << 15)) >> 16, INT16_MAX);
   const int shift = 15 - exponent;
   require(shift > 0, "the scales give a factor of about 2^{}, which no int16 kernel holds", exponent);
-  return (std::clamp(x, -kLargestSum, kLargestSum) * reduced + (1LL << (shift - 1))) >> shift;
+  return (std::clamp(x, -kLargestSum, kLargestSum) * short_mantissa() + (1LL << (shift - 1))) >> shift;
 }
 
 Multiplier Multiplier::over(std::int64_t terms) const {

@@ -13,13 +13,14 @@ QuantizedPath quantized_path(const Graph& graph, const Node& node) {
   const bool reads_scaled = std::any_of(node.inputs.begin(), node.inputs.end(), is_scaled);
   const bool writes_scaled = std::any_of(node.outputs.begin(), node.outputs.end(), is_scaled);
   if (!reads_scaled && !writes_scaled) return QuantizedPath::None;
-  if (circle::integer_kernel_for(graph, node) != nullptr) return QuantizedPath::Integer;
 
   const auto is = [&](std::initializer_list<std::string_view> ops) {
     return std::find(ops.begin(), ops.end(), node.op) != ops.end();
   };
-  if (is({"QUANTIZE", "DEQUANTIZE"})) return QuantizedPath::Boundary;
   if (is({"CONCATENATION", "PACK", "MAX_POOL_2D"})) return QuantizedPath::Rescaled;
+  // ONE's runtimes have no integer GELU, and LiteRT's 8-bit table holds just what the way through float gives.
+  if (node.op != "GELU" && circle::integer_kernel_for(graph, node) != nullptr) return QuantizedPath::Integer;
+  if (is({"QUANTIZE", "DEQUANTIZE"})) return QuantizedPath::Boundary;
   if (is({"CAST", "SHAPE", "RANK", "ARG_MAX", "ARG_MIN", "IF", "WHILE"})) return QuantizedPath::Stored;
 
   const bool writes_float = !node.outputs.empty() && is_floating(graph.value(node.outputs[0]).type.dtype);

@@ -1,0 +1,89 @@
+"""Quantized operators on enough elements, and on such scales, that a wrong rounding shows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from model import Case, Grid, Operand
+from operands import data, ints, random
+
+EIGHT_BITS = "q8 qu8"
+EVERY_WIDTH = "q8 qu8 q16"
+
+
+def grid(scale: float, zero_point: int = 0) -> Grid:
+    return Grid(np.array([scale], np.float32), np.array([zero_point], np.int64))
+
+
+def ramp(low: float, high: float, count: int) -> Operand:
+    """From 256 elements on, it takes every 8-bit value. Its ends are a little off, so that no scale is round."""
+    ends = np.array([low, high]) * random.uniform(0.8, 1.2, 2)
+    return Operand(np.linspace(ends[0], ends[1], count, dtype=np.float32), "data", constant=False)
+
+
+def away_from_zero(count: int) -> Operand:
+    values = random.uniform(0.7, 4, count) * random.choice([-1, 1], count)
+    return Operand(values.astype(np.float32), "data", constant=False)
+
+
+def functions(count: int) -> Iterator[Case]:
+    for label, reach in (("narrow", 1.5), ("wide", 14)):
+        for op, ends in (("LOGISTIC", (0, 1)), ("TANH", (-1, 1))):
+            yield Case(op, [ramp(-reach, reach, count)], label=label, types=EVERY_WIDTH, scale=ends)
+        yield Case("HARD_SWISH", [ramp(-reach, reach, count)], label=label, types=EIGHT_BITS)
+        yield Case("RSQRT", [ramp(reach / 50, reach, count)], label=label, types="q8 q16")
+    for op, ends in (("LOGISTIC", (0, 1)), ("TANH", (-1, 1))):
+        steps = replace(ramp(-8, 8, count), grid=grid(1.0005 / 4096))
+        yield Case(op, [steps], label="power_of_two", types="q16", scale=ends)
+    yield Case("HARD_SWISH", [ramp(-0.4, 0.7, count)], label="fine", types=EIGHT_BITS)
+    yield Case("EXP", [ramp(-6, 2, count)], label="ramp", types="q8 q16")
+    yield Case("ELU", [ramp(-4, 2, count)], label="ramp", types="q8")
+    yield Case("RELU_0_TO_1", [ramp(-1, 2, count)], label="ramp", types=EIGHT_BITS)
+    for op in ("LOG", "SQRT"):
+        yield Case(op, [ramp(0.05, 9, count)], label="ramp", types="q8 q16")
+    for label in ("erf", "tanh"):
+        yield Case("GELU", [ramp(-4, 3, count)], "Gelu", {"approximate": label == "tanh"}, label, EIGHT_BITS)
+
+
+def rows(count: int) -> Iterator[Case]:
+    for label, spread, length in (("short", 1, 3), ("sharp", 9, 8), ("long", 2, 150)):
+        operands: list[Operand | None] = [data(count // length, length, times=spread)]
+        softmax = Case("SOFTMAX", operands, "Softmax", {"beta": 0.8}, label, EVERY_WIDTH, scale=(0, 1))
+        yield softmax
+        yield Case("LOG_SOFTMAX", operands, label=label, types=EIGHT_BITS, scale=(-16, 0))
+        yield Case("L2_NORMALIZATION", operands, "L2Norm", label=label, types=EIGHT_BITS, scale=(-1, 1))
+        # ONE's scales. Only the kernel that LiteRT ships, which is also luci's and onert's, honours the first.
+        yield replace(softmax, label=f"{label}_one", types="qu8", scale=grid(1 / 255), shipped=True)
+        yield replace(softmax, label=f"{label}_one", types="q16", scale=grid(1 / 32767))
+    yield replace(softmax, label="wider", types=EIGHT_BITS, results=("q16",), scale=grid(2**-16, -32768))
+
+
+def pairs(count: int) -> Iterator[Case]:
+    # For a dividend near zero LiteRT shifts by more than 31 bits, and its result is undefined.
+    yield Case("DIV", [away_from_zero(count), away_from_zero(count)], "Div", label="many", types=EVERY_WIDTH)
+    for op in "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL".split():
+        near: list[Operand | None] = [ramp(-0.02, 0.03, count // 6), ramp(-0.02, 0.03, count // 6)]
+        types = EVERY_WIDTH if op in ("EQUAL", "NOT_EQUAL") else EIGHT_BITS  # it orders int16 whatever the scales
+        yield Case(op, near, label="near", types=types, results=("bool",))
+    for op in ("ADD", "SUB"):
+        halves: list[Operand | None] = [replace(data(count), grid=grid(scale)) for scale in (2**-10, 2**-11)]
+        shifts = Case(op, halves, op.title(), label="power_of_two", types="q16", scale=grid(2**-10))
+        yield shifts
+        yield replace(shifts, options={"potScaleInt16": False}, label="power_of_two_ignored")
+        spread = replace(data(count // 10, 1), grid=grid(2**-10)), replace(data(5), grid=grid(2**-12))
+        yield replace(shifts, operands=[*spread], label="power_of_two_spread")
+    yield Case("CONCATENATION", [data(count), data(count, times=3)], "Concatenation", label="many", types="qu8")
+
+
+def others(count: int) -> Iterator[Case]:
+    yield Case("REDUCE_PROD", [data(count // 6, 3), ints([1])], "Reducer", label="triples", types="q8 q16")
+    image: list[Operand | None] = [data(1, 3, 7, count // 150), ints([7, 11])]
+    for label, options in (("plain", {}), ("corners", {"alignCorners": True}), ("centres", {"halfPixelCenters": True})):
+        yield Case("RESIZE_BILINEAR", image, "ResizeBilinear", options, label, EVERY_WIDTH, scale="same")
+
+
+def integer_arithmetic(count: int = 300) -> Iterator[Case]:
+    for family in (functions, rows, pairs, others):
+        yield from family(count)
