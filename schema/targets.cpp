@@ -32,6 +32,8 @@ constexpr std::pair<std::string_view, std::string_view> kFeatures[] = {
     {"to_scalar", "a result of rank 0"},
     {"rare_masks", "ellipsis_mask, new_axis_mask or offset"},
     {"negative_axis", "an axis below -2"},
+    {"gpt_j", "the mode GPT_J"},
+    {"table_rows", "tables of several rows, of which it reads only the first"},
     {"groups", "groups"},
     {"constant_left", "a constant first operand"},
     {"no_elements", "an empty operand"},
@@ -45,7 +47,10 @@ constexpr std::pair<std::string_view, std::string_view> kFeatures[] = {
     {"int16_by_int8", "int8 weights on int16 data"},
     {"unequal_scales", "operands and a result of unequal scales"},
     {"unequal_int8_scales", "signed operands and a result of unequal scales"},
-    {"requantization", "an operand that is quantized already"},
+    {"int8_centres", "half_pixel_centers on int8, where its first row and column are wrong"},
+    {"wider_result", "a result of a wider type"},
+    {"float_to_int8", "a float operand and an int8 result"},
+    {"same_type", "an operand and a result of the same type"},
     {"int16_to_uint8", "an int16 operand and a uint8 result"},
 };
 

@@ -1,6 +1,7 @@
 CIRCLET_FAMILY(activations)
 CIRCLET_FAMILY(arithmetic)
 CIRCLET_FAMILY(attention)
+CIRCLET_FAMILY(cached_attention)
 CIRCLET_FAMILY(circle_custom)
 CIRCLET_FAMILY(composites)
 CIRCLET_FAMILY(control_flow)

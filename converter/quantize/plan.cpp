@@ -147,7 +147,7 @@ class QuantizationPlanner {
     std::optional<Target> target = options_.target;
     if (!target && plan.dtype == DType::Int8 && target_has(Target::Litert, node.op)) target = Target::Litert;
     if (!target) return plan;
-    if (!can_quantize(DType::Float32, plan.dtype, target)) {
+    if (!can_quantize(DType::Float32, plan.dtype, target) && !goes_through_uint8(plan.dtype, target)) {
       return leave(node, fmt::format("{} cannot QUANTIZE floats to {}", target_name(*target), dtype_name(plan.dtype)));
     }
     for (const DType weights : {plan.dtype, plan.dtype == DType::Int16 ? DType::Int8 : plan.dtype}) {
@@ -207,6 +207,11 @@ std::optional<WeightedSlots> weighted_slots(const Node& node) {
 std::vector<NodePlan> plan_quantization(const Graph& graph, const QuantizeOptions& options, std::vector<Range>& ranges,
                                         std::vector<std::string>& notes) {
   return QuantizationPlanner(graph, options, ranges).plan(notes);
+}
+
+bool goes_through_uint8(DType dtype, std::optional<Target> target) {
+  return dtype == DType::Int8 && !can_quantize(DType::Float32, dtype, target) &&
+         can_quantize(DType::Float32, DType::UInt8, target) && can_quantize(DType::UInt8, dtype, target);
 }
 
 bool can_quantize(DType from, DType to, std::optional<Target> target) {

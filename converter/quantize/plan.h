@@ -34,5 +34,7 @@ std::vector<NodePlan> plan_quantization(const Graph& graph, const QuantizeOption
 
 // Whether the target, if there is one, can QUANTIZE straight from one type, which may be Float32, to another.
 bool can_quantize(DType from, DType to, std::optional<Target> target);
+// Whether floats reach this type only by way of uint8. With the same scale, the second QUANTIZE loses nothing.
+bool goes_through_uint8(DType dtype, std::optional<Target> target);
 
 }  // namespace circlet

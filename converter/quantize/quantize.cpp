@@ -119,9 +119,14 @@ class Rewriter {
     } else {
       const bool is_direct =
           made_as_.contains(real) && can_quantize(grid_of(made_as_[real]).dtype, grid.dtype, target_);
+      ValueId operand = is_direct ? made_as_[real] : real;
+      if (!is_direct && goes_through_uint8(grid.dtype, target_)) {
+        operand =
+            on_grid(real, {DType::UInt8, {grid.quantization.scales, {grid.quantization.zero_points[0] + 128}}}, site);
+      }
       made = editor_
                  .insert(site.position, {.op = "QUANTIZE",
-                                         .inputs = {is_direct ? made_as_[real] : real},
+                                         .inputs = {operand},
                                          .results = {{grid.dtype, value.type.shape}},
                                          .from = site.reader})
                  .result();

@@ -688,6 +688,7 @@
 "quantized_decomposed.dequantize_per_channel.default(Tensor input, Tensor scales, Tensor? zero_points, int axis, int quant_min, int quant_max, ScalarType dtype, *, ScalarType? out_dtype=None)",
 
 // TICO's operators
+"circle_custom.attention.default(Tensor hidden_states, Tensor wq, Tensor wk, Tensor wv, Tensor wo, Tensor position_cos, Tensor position_sin, Tensor attention_mask, Tensor past_key, Tensor past_value, Tensor cache_position)",
 "circle_custom.avgpool2d.default(Tensor input_, int[] kernel_size, int[]? stride=None, int[]? padding=None, bool? ceil_mode=None, bool? count_include_pad=None, int? divisor_override=None)",
 "circle_custom.conv2d.default(Tensor input_, Tensor weight, Tensor? bias=None, int[]? stride=None, int[]? padding=None, int[]? dilation=None, int? groups=None)",
 "circle_custom.conv2d.padding(Tensor input_, Tensor weight, Tensor? bias=None, int[]? stride=None, str? padding=None, int[]? dilation=None, int? groups=None)",

@@ -55,6 +55,7 @@ class UseDescriber {
     note(activation != "NONE", "fused_activation");
     note(activation == "TANH" || activation == "SIGN_BIT", "rare_activation");
     note(is_set("batch_dims"), "batch_dims");
+    note(is({"ROPE"}) && node_.attributes.get_or("mode", "GPT_NEOX").string() == "GPT_J", "gpt_j");
     note(is_set("ellipsis_mask") || is_set("new_axis_mask") || is_set("offset"), "rare_masks");
     note(is({"GATHER"}) && node_.attributes.get_or("axis", 0).integer() < -2, "negative_axis");
   }
@@ -88,10 +89,19 @@ class UseDescriber {
       note(differ, "unequal_scales");
       note(differ && data.type.dtype != DType::UInt8, "unequal_int8_scales");
     }
-    if (is({"QUANTIZE"}) && data.quantization && !node_.outputs.empty()) {
-      note(true, "requantization");
-      note(data.type.dtype == DType::Int16 && graph_.value(node_.outputs[0]).type.dtype == DType::UInt8,
-           "int16_to_uint8");
+    note(is_set("half_pixel_centers") && data.type.dtype == DType::Int8, "int8_centres");
+    note(is({"SOFTMAX"}) && !node_.outputs.empty() && graph_.value(node_.outputs[0]).type.dtype != data.type.dtype,
+         "wider_result");
+    if (is({"QUANTIZE"}) && !node_.outputs.empty()) {
+      const DType from = data.type.dtype, to = graph_.value(node_.outputs[0]).type.dtype;
+      note(!data.quantization && to == DType::Int8, "float_to_int8");
+      note(from == to, "same_type");
+      note(from == DType::Int16 && to == DType::UInt8, "int16_to_uint8");
+    }
+    for (const Value* table : {second, input(2)}) {
+      if (!is({"ROPE"}) || table == nullptr || table->type.shape.empty()) continue;
+      const Shape& shape = table->type.shape;
+      note(std::any_of(shape.begin(), shape.end() - 1, [](std::int64_t size) { return size != 1; }), "table_rows");
     }
   }
 

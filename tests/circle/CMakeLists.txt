@@ -1,1 +1,1 @@
-circlet_tests(circle DEPENDS circlet_circle_reference circlet_io)
+circlet_tests(circle DEPENDS circlet_api)

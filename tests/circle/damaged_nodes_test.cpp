@@ -82,6 +82,7 @@ TEST(DamagedNodes, EndInAResultOfTheRulesShapeOrAnError) {
   const unsigned rounds = std::getenv("CIRCLET_LONG_TESTS") != nullptr ? 400 : 10;
   unsigned seed = 0, refused = 0;
   for (const Recorded& recorded : recorded_cases()) {
+    if (recorded.model.graphs.size() > 1) continue;  // Subgraphs run only in an execution.
     for (unsigned round = 0; round < rounds; ++round, ++seed) {
       Graph graph = recorded.model.entry();
       for (std::size_t i = 0; i < graph.inputs.size(); ++i) graph.value(graph.inputs[i]).constant = recorded.inputs[i];

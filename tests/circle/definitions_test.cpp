@@ -1,7 +1,8 @@
-// What no installable runtime can pin: Circle's own operators, control flow, precision, and refusals.
+// What no recording pins: exact formulas, limits, precision, and refusals.
 
 #include <cmath>
 
+#include "kernels/reference/circle/quantized_path.h"
 #include "runtime/core/limits.h"
 #include "runtime/io/arrays/arrays.h"
 #include "runtime/io/circle/circle_reader.h"
@@ -107,6 +108,19 @@ TEST(Definitions, AWholeInt8NetworkIsBitExact) {
   const Model model = read_circle(Bytes::map_file(folder + "int8.tflite"));
   const auto results = Session(model, circle_reference()).call({read_arrays(folder + "inputs.npz")[0].tensor});
   EXPECT_EQ(results[0].to_reals(), read_arrays(folder + "expected_int8.npz")[0].tensor.to_reals());
+}
+
+TEST(Definitions, EachInt16SlopeOfAPreluHasItsOwnScale) {
+  const auto stored = [](Shape shape, const std::vector<std::int64_t>& values) {
+    return Tensor::of_integers(DType::Int16, std::move(shape), values);
+  };
+  Model model{.graphs = {one_node("PRELU", {stored({2, 2}, {-1000, -1000, 7, -3}), stored({1, 2}, {100, 100})}, {},
+                                  {DType::Int16, {2, 2}})}};
+  model.entry().values[0].quantization = Quantization{{1}, {0}};
+  model.entry().values[1].quantization = Quantization{{0x1p-7F, 0x1p-9F}, {0, 0}, 1};
+  model.entry().values[2].quantization = Quantization{{0.25F}, {0}};
+  EXPECT_EQ(quantized_path(model.entry(), model.entry().nodes[0]), QuantizedPath::Integer);
+  EXPECT_EQ(Session(model, circle_reference()).call({})[0].to_reals(), (Reals{-3125, -781, 28, -2}));
 }
 
 TEST(Definitions, WeightsOnlyModelsComputeInFloat) {

@@ -89,8 +89,8 @@ TEST(CircleFile, AMisspeltOptionIsNotDropped) {
 }
 
 TEST(CircleFile, AnOperatorWithoutAKernelIsKeptAndNamed) {
-  const Model model = read_circle(written({.graphs = {one_node("ATTENTION", {reals({1}, {1})}, {}, {})}}));
-  expect_error(ErrorKind::Unsupported, "ATTENTION", [&] { circle_reference().require_all(model); });
+  const Model model = read_circle(written({.graphs = {one_node("BCQ_GATHER", {reals({1}, {1})}, {}, {})}}));
+  expect_error(ErrorKind::Unsupported, "BCQ_GATHER", [&] { circle_reference().require_all(model); });
 }
 
 TEST(CircleFile, EveryDamagedByteEndsInAResultOrAnError) {

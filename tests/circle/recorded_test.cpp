@@ -47,8 +47,8 @@ TEST(Recorded, TheReferenceGivesWhatTheRuntimesGave) {
 }
 
 TEST(Recorded, EveryOperatorHasARecordedCase) {
-  // No runtime that can be installed runs these alone; definitions_test.cpp holds them to their formulas.
-  std::set<std::string> covered{"GRU", "IF", "INSTANCE_NORM", "WHILE"};
+  // No runtime that can be installed runs these; pytorch_test.cpp holds them to PyTorch's modules.
+  std::set<std::string> covered{"ATTENTION", "GRU", "INSTANCE_NORM"};
   for (const Recorded& recorded : recorded_cases()) {
     if (!recorded.outputs.empty()) covered.insert(recorded.model.entry().nodes[0].op);
   }

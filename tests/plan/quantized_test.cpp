@@ -84,7 +84,13 @@ TEST(Quantized, ArithmeticGivesTheReferencesBitsAtEveryTail) {
     for (const char* op : {"ADD", "SUB", "MUL"}) {
       s.output(s.add(op, {left, right}, {{"fused_activation_function", activation(s)}}, result(s, dtype, 1.5)));
     }
-    EXPECT_EQ(s.check(), "integer_binary integer_binary integer_binary");
+    const std::string kernels = s.check();
+    if (kernels == "integer_binary integer_binary integer_binary") continue;
+    // Sums on int16 scales that are all powers of two are left to the reference.
+    for (const ValueId id : {left, right}) {
+      EXPECT_EQ(std::remainder(std::log2(like(s, id).quantization->scales[0]), 1), 0) << kernels;
+    }
+    EXPECT_EQ(dtype, DType::Int16);
   }
 }
 

@@ -87,13 +87,26 @@ TEST_F(Quantized, AQuantizedBoundaryIsCrossedWithItsScales) {
 TEST_F(Quantized, WhatATargetCannotRunQuantizedStaysInFloat) {
   for (const Target target : kTargets) {
     for (const char* dtype : {"uint8", "int8"}) {
-      if (target == Target::Onert && dtype == std::string("int8")) continue;
       const Model model = quantized({.dtype = dtype}, kClassifier, {.target = std::string(target_name(target))});
       for (const TargetProblem& problem : check_target(target, model)) ADD_FAILURE() << dtype << ": " << problem.reason;
     }
   }
-  // onert cannot QUANTIZE floats to int8, so nothing is left.
-  EXPECT_THROW(quantized({.dtype = "int8"}, kClassifier, {.target = "onert"}), Error);
+  // onert has no int16 layers, so nothing is left.
+  EXPECT_THROW(quantized({.dtype = "int16"}, kClassifier, {.target = "onert"}), Error);
+}
+
+TEST_F(Quantized, FloatsReachInt8ByWayOfUInt8OnOnert) {
+  Model model = quantized({.dtype = "int8"}, kClassifier, {.target = "onert"});
+  const Node &first = find(model, "QUANTIZE"), &second = find(model, "QUANTIZE", 1);
+  ASSERT_EQ(second.inputs[0], first.outputs[0]);
+  const Quantization &unsigned_grid = *result(model, first).quantization,
+                     &signed_grid = *result(model, second).quantization;
+  EXPECT_EQ(unsigned_grid.scales, signed_grid.scales);
+  EXPECT_EQ(unsigned_grid.zero_points[0], signed_grid.zero_points[0] + 128);
+  EXPECT_EQ(result(model, find(model, "CONV_2D")).type.dtype, DType::Int8);
+  const verify::Report report = verified(model, {.conversion = {.target = "onert"}});
+  EXPECT_TRUE(report.equivalent()) << verify::to_terminal(report);
+  EXPECT_GT(output_db(report), 28);
 }
 
 TEST_F(Quantized, AMaskThatTheSamplesNeverUseStillWorks) {

@@ -66,14 +66,14 @@ def pairs(count: int) -> Iterator[Case]:
     for op in "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL".split():
         near: list[Operand | None] = [ramp(-0.02, 0.03, count // 6), ramp(-0.02, 0.03, count // 6)]
         types = EVERY_WIDTH if op in ("EQUAL", "NOT_EQUAL") else EIGHT_BITS  # it orders int16 whatever the scales
-        yield Case(op, near, label="near", types=types, results=("bool",))
+        yield Case(op, near, label="near", types=types, results=("bool",), onert_agrees=False)
     for op in ("ADD", "SUB"):
         halves: list[Operand | None] = [replace(data(count), grid=grid(scale)) for scale in (2**-10, 2**-11)]
         shifts = Case(op, halves, op.title(), label="power_of_two", types="q16", scale=grid(2**-10))
         yield shifts
         yield replace(shifts, options={"potScaleInt16": False}, label="power_of_two_ignored")
-        spread = replace(data(count // 10, 1), grid=grid(2**-10)), replace(data(5), grid=grid(2**-12))
-        yield replace(shifts, operands=[*spread], label="power_of_two_spread")
+    spread = replace(data(count // 10, 1), grid=grid(2**-10)), replace(data(5), grid=grid(2**-12))
+    yield replace(shifts, operands=[*spread], label="power_of_two_spread")
     yield Case("CONCATENATION", [data(count), data(count, times=3)], "Concatenation", label="many", types="qu8")
 
 

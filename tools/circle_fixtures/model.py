@@ -48,6 +48,9 @@ class Case:
     # How a quantized result gets its scale: as the data's, from its range, from these fixed ends, or as given.
     scale: Literal["same", "range"] | tuple[float, float] | Grid = "range"
     shipped: bool = False  # record LiteRT's default kernel, not its reference
+    onert_agrees: bool = True  # False where it is known to round otherwise, so that running is enough
+    # Subgraphs 1, 2 and so on: an operator on plain operands, and a tensor like each of its results.
+    subgraphs: tuple[tuple[Case, list[Operand]], ...] = ()
 
 
 def grid_for(values: np.ndarray, kind: str, axis: int | None = None, symmetric: bool = False) -> Grid:
@@ -121,13 +124,9 @@ def stored_bytes(operand: Operand) -> np.ndarray:
     return nibbles[0::2] | nibbles[1::2] << 4
 
 
-def serialise(case: Case, operands: list[Operand | None], results: list[Operand], for_litert: bool) -> bytes:
-    model, graph, operator = (
-        circle.Model.ModelT(),
-        circle.SubGraph.SubGraphT(),
-        circle.Operator.OperatorT(),
-    )
-    model.buffers, graph.tensors, graph.inputs = [circle.Buffer.BufferT()], [], []
+def append_graph(model: Any, case: Case, operands: list[Operand | None], results: list[Operand]) -> None:
+    graph, operator = circle.SubGraph.SubGraphT(), circle.Operator.OperatorT()
+    graph.tensors, graph.inputs = [], []
 
     def add(operand: Operand, is_result: bool = False) -> int:
         tensor = circle.Tensor.TensorT()
@@ -164,7 +163,17 @@ def serialise(case: Case, operands: list[Operand | None], results: list[Operand]
     code.builtinCode = getattr(circle.BuiltinOperator.BuiltinOperator, case.op)
     code.deprecatedBuiltinCode = min(code.builtinCode, 127)
     code.version = 2 if case.op == "BROADCAST_TO" else 1
-    graph.operators, model.subgraphs, model.operatorCodes = [operator], [graph], [code]
+    graph.operators, operator.opcodeIndex = [operator], len(model.operatorCodes)
+    model.operatorCodes.append(code)
+    model.subgraphs.append(graph)
+
+
+def serialise(case: Case, operands: list[Operand | None], results: list[Operand], for_litert: bool) -> bytes:
+    model = circle.Model.ModelT()
+    model.buffers, model.subgraphs, model.operatorCodes = [circle.Buffer.BufferT()], [], []
+    append_graph(model, case, operands, results)
+    for inner, inner_results in case.subgraphs:
+        append_graph(model, inner, inner.operands, inner_results)
     model.version = 3 if for_litert else 0
     builder = flatbuffers.Builder(1024)
     builder.Finish(model.Pack(builder), b"TFL3" if for_litert else b"CIR0")

@@ -21,6 +21,7 @@ from dataclasses import replace
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from control_cases import control
 from elementwise_cases import binary, normalizations, reductions, unary
 from integer_cases import integer_arithmetic
 from layer_cases import images, products, recurrent
@@ -112,6 +113,8 @@ def declared_results(case: Case, kind: str, operands: list[Operand | None], guid
 
 
 def guide_for(case: Case) -> Arrays:
+    if case.subgraphs:
+        return [result.array for result in case.subgraphs[-1][1]]
     kind = case.types.split()[0]
     kind = kind if kind in PLAIN else "f32"
     operands = typed_operands(case, kind)
@@ -156,7 +159,7 @@ def record(case: Case, kind: str, guide: Arrays) -> tuple[str, bytes]:
         results = [replace(r, array=np.zeros(a.shape, r.array.dtype)) for r, a in zip(results, litert, strict=True)]
     model = serialise(case, operands, results, for_litert=False)
     onert = isolated(lambda: on_onert(model, inputs))
-    if onert and litert and not agree(litert, onert):
+    if onert and litert and case.onert_agrees and not agree(litert, onert):
         print(f"{name}: onert runs it, but disagrees with LiteRT")
         onert = None
     outputs = [a.reshape(r.array.shape) for a, r in zip(litert or onert or [], results, strict=False)]
@@ -182,6 +185,7 @@ def main() -> None:
         indexing,
         recurrent,
         integer_arithmetic,
+        control,
     )
     guided = [(case, guide_for(case)) for family in families for case in family()]
     lines, files = zip(

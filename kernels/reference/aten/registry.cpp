@@ -98,12 +98,14 @@ const KernelTable& aten_reference() {
   static const KernelTable table = [] {
     using namespace aten;
     Registry registry;
-    for (const auto add :
-         {add_activations,  add_arithmetic,     add_attention, add_circle_custom, add_control_flow,  add_convolutions,
-          add_distances,    add_einsum,         add_factories, add_gathers,       add_grid_sampling, add_logic,
-          add_losses,       add_normalization,  add_ordering,  add_padding,       add_pooling,       add_products,
-          add_quantization, add_rearrangements, add_recurrent, add_reductions,    add_resampling,    add_scans,
-          add_scatters,     add_sizes,          add_unary,     add_views}) {
+    for (const auto add : {add_activations,    add_arithmetic,   add_attention,     add_cached_attention,
+                           add_circle_custom,  add_control_flow, add_convolutions,  add_distances,
+                           add_einsum,         add_factories,    add_gathers,       add_grid_sampling,
+                           add_logic,          add_losses,       add_normalization, add_ordering,
+                           add_padding,        add_pooling,      add_products,      add_quantization,
+                           add_rearrangements, add_recurrent,    add_reductions,    add_resampling,
+                           add_scans,          add_scatters,     add_sizes,         add_unary,
+                           add_views}) {
       add(registry);
     }
     return registry.table();

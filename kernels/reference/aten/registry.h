@@ -34,6 +34,7 @@ class Registry {
 void add_activations(Registry& registry);
 void add_arithmetic(Registry& registry);
 void add_attention(Registry& registry);
+void add_cached_attention(Registry& registry);
 void add_circle_custom(Registry& registry);
 void add_control_flow(Registry& registry);
 void add_convolutions(Registry& registry);

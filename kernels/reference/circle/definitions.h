@@ -39,6 +39,7 @@ TensorType like_input(const Operands& operands);
 TensorType like_floating_input(const Operands& operands);
 
 // One for each file of operators.
+void define_attention(Definitions& definitions);
 void define_binary(Definitions& definitions);
 void define_blocks(Definitions& definitions);
 void define_control(Definitions& definitions);

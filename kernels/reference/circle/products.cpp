@@ -83,7 +83,7 @@ Tensor batch_matmul(Call& call, const TensorType& type) {
 // The operands are the tensor, a table of sines and a table of cosines.
 TensorType rope_rule(const Operands& operands) {
   const std::string mode = enum_option(operands.node(), "mode", "GPT_NEOX");
-  if (mode != "GPT_NEOX") fail(ErrorKind::Unsupported, "the mode {} is not supported, here or by any runtime", mode);
+  require(mode == "GPT_NEOX" || mode == "GPT_J", "there is no mode {}", mode);
   const Shape& shape = operands.shape(0);
   require(!shape.empty(), "the operand is a scalar");
   exact_quotient(shape.back(), 2);
@@ -94,14 +94,16 @@ TensorType rope_rule(const Operands& operands) {
   return like_floating_input(operands);
 }
 
-// Channel i and channel i + half are rotated together.
+// GPT_NEOX rotates channel i with channel i + half, and GPT_J each even channel with the next.
 Tensor rope(Call& call, const TensorType& type) {
   const Reals x(call.input(0)), sine(broadcast(call.input(1), type.shape)),
       cosine(broadcast(call.input(2), type.shape));
   const std::int64_t half = type.shape.back() / 2;
+  const bool interleaves = enum_option(call.node(), "mode", "GPT_NEOX") == "GPT_J";
   Result<double> y(type);
   for (std::int64_t row = 0; row < y.size(); row += 2 * half) {
-    for (std::int64_t i = row, j = row + half; i < row + half; ++i, ++j) {
+    for (std::int64_t pair = 0; pair < half; ++pair) {
+      const std::int64_t i = row + (interleaves ? 2 * pair : pair), j = i + (interleaves ? 1 : half);
       y[i] = x[i] * cosine[i] - x[j] * sine[i];
       y[j] = x[j] * cosine[j] + x[i] * sine[j];
     }
