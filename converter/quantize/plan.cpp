@@ -165,7 +165,8 @@ class QuantizationPlanner {
     const DType dtype = wished_dtype(node, rule);
     if (dtype == DType::Float32 || node.outputs.empty() || !is_float(node.outputs[0])) return {};
     const auto is_scaled = [&](ValueId id) { return id != kNoValue && graph_.value(id).quantization; };
-    if (std::any_of(node.inputs.begin(), node.inputs.end(), is_scaled)) return {};
+    if (std::any_of(node.inputs.begin(), node.inputs.end(), is_scaled))
+      return rule ? leave(node, "their weights are quantized already") : NodePlan();
     if (!rule) return leave(node, "they have no quantized form");
     if (has_mask) return leave(node, "they handle masks or values that are not finite");
     if (const auto slots = weighted_slots(node); slots && !has_constant_weights(node, *slots)) {

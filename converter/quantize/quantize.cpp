@@ -195,7 +195,8 @@ Conversion quantize_model(Model model, const QuantizeOptions& options, const Cal
   std::vector<Range> ranges = calibrate(model, samples, options.percentile, parallel);
   const std::vector<NodePlan> plans = plan_quantization(model.entry(), options, ranges, result.notes);
   if (std::all_of(plans.begin(), plans.end(), [](const NodePlan& plan) { return plan.dtype == DType::Float32; })) {
-    std::string reasons;
+    const std::vector<Value>& values = model.entry().values;
+    std::string reasons = std::any_of(values.begin(), values.end(), is_quantized) ? "; it is quantized already" : "";
     for (const std::string& note : result.notes) reasons += "; " + note;
     fail(ErrorKind::Unsupported, "no operator of the model can be quantized to {}{}", dtype_name(options.dtype),
          reasons);

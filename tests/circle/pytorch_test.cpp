@@ -53,7 +53,7 @@ TEST(OwnOperators, AFusedExportConvertsForEveryTarget) {
     for (const Target target : kTargets) {
       MemorySink sink;
       convert_model(load_model(kFolder + name + "/fused.pt2"), {.target = std::string(target_name(target))}, sink);
-      expect_pytorchs_result(name, load_model(sink.take(), "converted"));
+      expect_pytorchs_result(name, load_checked(sink.take(), "converted").model);
     }
   }
 }

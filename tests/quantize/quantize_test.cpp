@@ -109,6 +109,32 @@ TEST_F(Quantized, FloatsReachInt8ByWayOfUInt8OnOnert) {
   EXPECT_GT(output_db(report), 28);
 }
 
+TEST_F(Quantized, ALayerWithQuantizedWeightsAloneHasItsError) {
+  MemorySink sink;
+  convert_model(load_model(kClassifier), {}, sink);
+  Model model = load_checked(sink.take(), "float").model;
+  Value& weights = input(model, find(model, "FULLY_CONNECTED"), 1);
+  weights.quantization = weight_grid(weights.constant, 0, {DType::Int4, true}).quantization;
+  weights.constant = quantize(weights.constant, *weights.quantization, weights.type.dtype = DType::Int4);
+  const verify::Report report = verified(model);
+  EXPECT_TRUE(report.equivalent()) << verify::to_terminal(report);
+  ASSERT_EQ(report.accuracy.value().layers.size(), 1);
+  EXPECT_EQ(report.accuracy->layers[0].source.node, "linear");
+  EXPECT_NEAR(report.accuracy->layers[0].own_db, output_db(report), 0.01);
+  EXPECT_LT(output_db(report), 35);
+}
+
+TEST_F(Quantized, ASampleWithANanIsNamedAndLeftOutOfTheAccuracy) {
+  const Model model = quantized({.dtype = "int8"});
+  OutputFile file(scratch_ + "/nan0");
+  file.write(Tensor::full(DType::Float32, {1, 3, 12, 12}, Scalar::real(NAN)).bytes());
+  file.commit();
+  const verify::Report report = verified(model, {.inputs = {kImages + "/0.npz", scratch_ + "/nan"}});
+  EXPECT_EQ(report.accuracy.value().samples, 1);
+  EXPECT_EQ(output_db(report), output_db(verified(model)));
+  EXPECT_NE(verify::to_json(report).find("hold a NaN"), std::string::npos);
+}
+
 TEST_F(Quantized, AMaskThatTheSamplesNeverUseStillWorks) {
   const std::string source = kFolder + "attention.pt2";
   const Model model = quantized({.dtype = "int16", .calibration = kFolder + "unmasked.npz"}, source);

@@ -1,6 +1,7 @@
 #include "verify/quantized/explain.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/reference/circle/circle_reference.h"
 #include "kernels/reference/circle/integer_kernels.h"
@@ -21,6 +22,23 @@ void hold_to_limit(const AccuracyLimits& limits, const MetricInfo& metric, doubl
                            .fix = "Keep the layers with the largest own error wider or in float, with --layer.",
                            .source_nodes = {origin},
                            .on_samples = true});
+}
+
+// The weights may reach the node through a DEQUANTIZE.
+bool has_quantized_weights(const Side& side, std::size_t position) {
+  const std::vector<ValueId>& inputs = side.node(position).inputs;
+  return side.varies(position) && std::any_of(inputs.begin(), inputs.end(), [&](ValueId id) {
+           if (id == kNoValue || side.flow().varies(id)) return false;
+           const std::optional<std::size_t> maker = side.flow().producer(id);
+           const bool is_dequantized = maker && side.node(*maker).op == "DEQUANTIZE";
+           return is_quantized(side.graph().value(is_dequantized ? side.node(*maker).inputs.at(0) : id));
+         });
+}
+
+bool holds_nan(const Tensor& tensor) {
+  if (!is_floating(tensor.dtype())) return false;
+  const std::vector<double> values = tensor.to_reals();
+  return std::any_of(values.begin(), values.end(), [](double value) { return std::isnan(value); });
 }
 
 // Adds to a twin's result what the integer kernel gets wrong on the same operands, once they are rounded.
@@ -67,10 +85,12 @@ Explainer::Explainer(const Graphs& graphs, const Subject& candidate, Parallel& p
 void Explainer::measure_own_errors(const Probe& probe, const Pairing& pairing) {
   const auto measure = [&](const Pair& pair, const Tensor& expected, const Tensor& actual) {
     const std::optional<Interval> range = graphs_.candidate.range(pair.candidate);
-    if (!range) return;
-    Layer& layer = layers_[{real_.flow().producer(pair.candidate).value_or(0), pair.candidate}];
+    const std::optional<std::size_t> maker = real_.flow().producer(pair.candidate);
+    if (!range && !(maker && has_quantized_weights(real_, *maker))) return;
+    Layer& layer = layers_[{maker.value_or(0), pair.candidate}];
     layer.source = pair.source;
     layer.own.add(expected, real_.read(pair.candidate, real_.stored(pair.candidate, actual)));
+    if (!range) return;
     const double margin = real_.step(pair.candidate) / 2;
     const Tensor values = expected.cast(DType::Float64);
     for (const double value : values.values<double>()) {
@@ -83,6 +103,10 @@ void Explainer::measure_own_errors(const Probe& probe, const Pairing& pairing) {
 }
 
 void Explainer::add(const Probe& probe, const Pairing& pairing) {
+  if (std::any_of(probe.inputs.begin(), probe.inputs.end(), holds_nan)) {
+    if (left_out_++ == 0) first_left_out_ = probe.name;
+    return;
+  }
   if (graphs_.candidate.original() != nullptr) measure_own_errors(probe, pairing);
   const auto measure = [&](const Pair& pair, const Tensor& expected, const Tensor& actual) {
     const auto layer = layers_.find({real_.flow().producer(pair.candidate).value_or(0), pair.candidate});
@@ -130,6 +154,10 @@ Accuracy Explainer::summary() const {
 }
 
 void Explainer::conclude(const AccuracyLimits& limits, Report& report) const {
+  if (left_out_ > 0) {
+    report.warn({"note", fmt::format("the accuracy leaves out the samples that hold a NaN: {}{}", first_left_out_,
+                                     left_out_ > 1 ? fmt::format(" and {} more", left_out_ - 1) : "")});
+  }
   if (samples_ == 0) {
     require(limits.empty() || !report.equivalent(), "--limit: there was no sample on which to measure the accuracy");
     return;

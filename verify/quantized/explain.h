@@ -35,7 +35,8 @@ class Explainer {
   Side real_;
   KernelTable own_kernels_;
   Side own_;  // the twin, with the errors of the integer kernels' tables and series
-  std::size_t samples_ = 0;
+  std::size_t samples_ = 0, left_out_ = 0;
+  std::string first_left_out_;
   std::map<std::pair<std::size_t, ValueId>, Layer> layers_;  // by the candidate's node and value
   std::map<std::size_t, Output> outputs_;                    // by position in the source
 };

@@ -22,8 +22,16 @@ std::size_t raw_size(const TensorType& type) {
 void append_raw(const Bytes& bytes, const std::vector<TensorType>& inputs, std::size_t first, std::size_t count,
                 std::vector<NamedArray>& arrays) {
   require(first + count <= inputs.size(), "it holds more inputs than the model's {}", inputs.size());
-  std::size_t total = 0, offset = 0;
-  for (std::size_t i = first; i < first + count; ++i) total += raw_size(inputs[i]);
+  std::size_t total = 0, as_floats = 0, offset = 0;
+  for (std::size_t i = first; i < first + count; ++i) {
+    total += raw_size(inputs[i]);
+    as_floats += raw_size({DType::Float32, inputs[i].shape});
+  }
+  if (bytes.size() != total && bytes.size() == as_floats) {
+    throw Error(
+        ErrorKind::BadInput, fmt::format("it has {} raw bytes where the model takes {}", as_floats, total),
+        "They look like float32, but raw bytes must have the input's own type. Give floats as .npz or as typed HDF5.");
+  }
   require(bytes.size() == total, "it has {} raw bytes where the model takes {}", bytes.size(), total);
   for (std::size_t i = first; i < first + count; offset += raw_size(inputs[i++])) {
     arrays.push_back({fmt::format("arr_{}", i),
