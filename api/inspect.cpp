@@ -3,7 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "api/load.h"
+#include "api/kernel_set.h"
 #include "runtime/core/error.h"
 #include "runtime/ir/quantization.h"
 #include "runtime/ir/target_check.h"

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "api/load.h"
+#include "kernels/plan/planner.h"
+#include "kernels/reference/aten/aten_reference.h"
+#include "kernels/reference/circle/circle_reference.h"
 #include "runtime/core/error.h"
 
 namespace circlet {
@@ -42,7 +44,7 @@ Schedule plan_around(const std::map<std::string, Kernel::Run>& tuned, const Mode
     disguise->kernels.add("user:" + node.op, kernels.at(node.op));
     node.op = "user:" + node.op;
   }
-  Schedule schedule = fast_planner()(disguise->model, disguise->kernels, inputs, parallel);
+  Schedule schedule = plan_fast(disguise->model, disguise->kernels, inputs, parallel);
   for (Step& step : schedule.steps) {
     if (step.fast) {
       // The planner's steps may point into the copy.
@@ -55,6 +57,10 @@ Schedule plan_around(const std::map<std::string, Kernel::Run>& tuned, const Mode
 }
 
 }  // namespace
+
+const KernelTable& reference_kernels(Dialect dialect) {
+  return dialect == Dialect::Aten ? aten_reference() : circle_reference();
+}
 
 std::shared_ptr<const KernelSet> KernelSet::builtin() {
   static const auto instance = std::make_shared<const KernelSet>();
@@ -83,7 +89,7 @@ const KernelTable& KernelSet::references(Dialect dialect) const {
 }
 
 Planner KernelSet::planner() const {
-  if (tuned_.empty()) return fast_planner();
+  if (tuned_.empty()) return plan_fast;
   return [tuned = tuned_](const Model& model, const KernelTable& kernels, std::span<const TensorType> inputs,
                           Parallel& parallel) { return plan_around(tuned, model, kernels, inputs, parallel); };
 }

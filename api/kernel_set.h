@@ -9,6 +9,8 @@
 
 namespace circlet {
 
+const KernelTable& reference_kernels(Dialect dialect);
+
 // Circlet's kernels, with those that a user of the library has added.
 class KernelSet {
  public:

@@ -2,10 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/plan/planner.h"
-#include "kernels/reference/aten/aten_reference.h"
 #include "kernels/reference/aten/recorded_shapes.h"
-#include "kernels/reference/circle/circle_reference.h"
 #include "runtime/core/error.h"
 #include "runtime/io/circle/circle_reader.h"
 #include "runtime/io/pt2/pt2_reader.h"
@@ -88,11 +85,5 @@ ModelFile load_checked(const std::string& path) { return load_checked(Bytes::map
 ModelFile load_checked(const Bytes& content, const std::string& name) {
   return {content, load(content, name, Checksums::All)};
 }
-
-const KernelTable& reference_kernels(Dialect dialect) {
-  return dialect == Dialect::Aten ? aten_reference() : circle_reference();
-}
-
-Planner fast_planner() { return plan_fast; }
 
 }  // namespace circlet

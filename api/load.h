@@ -3,7 +3,7 @@
 #include <string>
 
 #include "runtime/core/files.h"
-#include "runtime/exec/schedule.h"
+#include "runtime/ir/graph.h"
 
 namespace circlet {
 
@@ -18,8 +18,5 @@ struct ModelFile {
 // The same, for work whose result depends on every weight: each is read, and held against its checksum.
 ModelFile load_checked(const std::string& path);
 ModelFile load_checked(const Bytes& content, const std::string& name);
-
-const KernelTable& reference_kernels(Dialect dialect);
-Planner fast_planner();
 
 }  // namespace circlet

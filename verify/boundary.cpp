@@ -7,6 +7,7 @@
 #include "runtime/ir/dataflow.h"
 #include "runtime/ir/quantization.h"
 #include "verify/compare/deviation.h"
+#include "verify/origins.h"
 
 namespace circlet::verify {
 namespace {
@@ -64,16 +65,6 @@ Tensor stand_in(const Model& source, const Model& candidate, const Dataflow& flo
 }  // namespace
 
 DType real_dtype(const Value& value) { return is_quantized(value) ? DType::Float32 : value.type.dtype; }
-
-Origin origin_of(const Graph& graph, ValueId id) {
-  const Dataflow flow(graph);
-  const std::optional<std::size_t> position = std::max(flow.last_writer(id), flow.producer(id));
-  if (!position) return {.node = graph.value(id).name};
-  const Node& node = graph.nodes[*position];
-  Origin origin = node.origins.empty() ? Origin() : node.origins.front();
-  origin.node = node.name;
-  return origin;
-}
 
 Boundary::Boundary(const Model& source, const Model& candidate, const Settings& settings, Report& report)
     : source_(source),
@@ -186,7 +177,8 @@ void Boundary::link_outputs() {
     for (const std::size_t position : kept) {
       const bool present =
           find_named(candidate_, user_outputs(candidate_), source_.entry().value(ids[position]).name).has_value();
-      if (!present && blamed.empty()) blamed.push_back(origin_of(source_.entry(), ids[position]));
+      if (!present && blamed.empty())
+        blamed.push_back(origin_of(source_.entry(), Dataflow(source_.entry()), ids[position]));
     }
     return mismatch(
         fmt::format("{} outputs are expected ({}), but the candidate has {} ({})", kept.size(), names_of(source_, ids),
@@ -210,6 +202,7 @@ void Boundary::link_outputs() {
 }
 
 void Boundary::link_states() {
+  const Dataflow flow(source_.entry());
   std::vector<bool> linked(candidate_.states.size());
   for (std::size_t i = 0; i < source_.states.size(); ++i) {
     const State& state = source_.states[i];
@@ -222,7 +215,7 @@ void Boundary::link_states() {
     if (other == candidate_.states.end() && is_buffer && candidate_.states.size() == source_.states.size()) {
       other = candidate_.states.begin() + static_cast<std::ptrdiff_t>(i);  // the names were stripped
     }
-    const std::vector<Origin> writer = {origin_of(source_.entry(), source_.entry().outputs[state.output])};
+    const std::vector<Origin> writer = {origin_of(source_.entry(), flow, source_.entry().outputs[state.output])};
     const auto place = static_cast<std::size_t>(other - candidate_.states.begin());
     if (other != candidate_.states.end() && !linked[place] && other->initial.defined() == is_buffer) {
       linked[place] = true;

@@ -61,7 +61,5 @@ class Boundary {
 
 // The type of the reals that a value stands for.
 DType real_dtype(const Value& value);
-// The node that makes or last writes a value; for an input or a constant, just its name.
-Origin origin_of(const Graph& graph, ValueId id);
 
 }  // namespace circlet::verify

@@ -39,13 +39,6 @@ bool Side::only_moves(std::size_t position) const {
   return numerics(position) == Numerics::Moves || (made.aliases && made.writes.empty());
 }
 
-Origin Side::origin(std::size_t position) const {
-  const Node& made = node(position);
-  Origin origin = made.origins.empty() ? Origin() : made.origins.front();
-  origin.node = made.name;
-  return origin;
-}
-
 Execution Side::start(const std::vector<Tensor>& inputs, Observer* observer) const {
   Execution execution(model_, kernels_,
                       {.precision = Precision::Float64, .parallel = &parallel_, .observer = observer});

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "runtime/exec/execution.h"
-#include "runtime/ir/dataflow.h"
+#include "verify/origins.h"
 #include "verify/settings.h"
 
 namespace circlet::verify {
@@ -27,7 +27,8 @@ class Side {
   bool varies(std::size_t position) const;
   // Whether the node's results hold elements of its operands, unchanged.
   bool only_moves(std::size_t position) const;
-  Origin origin(std::size_t position) const;
+  Origin origin(std::size_t position) const { return origin_of(node(position)); }
+  Origin origin_of_value(ValueId id) const { return origin_of(graph(), flow_, id); }
 
   Execution start(const std::vector<Tensor>& inputs, Observer* observer = nullptr) const;
   std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;  // the outputs, as reals

@@ -93,7 +93,7 @@ bool Verification::check_end_to_end(const Probe& probe, Float32Judge& judge, con
       const std::string& name = source_side_.graph().value(id).name;
       report_.warn({kind,
                     fmt::format("in float32, on the probe '{}', the output '{}' {}", probe.name, name, what),
-                    {origin_of(source_side_.graph(), id)}});
+                    {source_side_.origin_of_value(id)}});
     };
     if (got.size() != wanted.size()) {
       warn("unstable", "has another size");

@@ -10,7 +10,7 @@
 
 #include "api/bench.h"
 #include "api/gate/cache.h"
-#include "api/load.h"
+#include "api/kernel_set.h"
 #include "runtime/core/error.h"
 #include "verify/boundary.h"
 #include "verify/probe/generator.h"

@@ -1,4 +1,6 @@
+#include "api/kernel_set.h"
 #include "api/load.h"
+#include "kernels/plan/planner.h"
 #include "runtime/io/arrays/arrays.h"
 #include "tests/verify/support.h"
 
@@ -8,7 +10,7 @@ namespace {
 // The real plan, but each step that holds a GELU gets one element slightly wrong.
 Schedule plan_with_wrong_gelu(const Model& model, const KernelTable& kernels, std::span<const TensorType> types,
                               Parallel& parallel) {
-  Schedule schedule = fast_planner()(model, kernels, types, parallel);
+  Schedule schedule = plan_fast(model, kernels, types, parallel);
   for (Step& step : schedule.steps) {
     if (!step.fast || step.nodes.empty() || model.entry().nodes[step.nodes.back()].op != "GELU") continue;
     step.fast = [right = step.fast](const FastCall& call) {
@@ -22,7 +24,7 @@ Schedule plan_with_wrong_gelu(const Model& model, const KernelTable& kernels, st
 TEST(Culprit, IsTheKernelWhenAFastKernelIsWrong) {
   const Model source = demo_model();
   const Model candidate = conversion_of(source);
-  const Report report = verify({source, reference_kernels(Dialect::Aten), fast_planner()},
+  const Report report = verify({source, reference_kernels(Dialect::Aten), plan_fast},
                                {candidate, reference_kernels(Dialect::Circle), plan_with_wrong_gelu}, {});
   ASSERT_EQ(report.faults.size(), 1U) << report;
   EXPECT_EQ(report.faults[0].check, Check::Kernels);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <random>
 
+#include "api/kernel_set.h"
 #include "api/load.h"
 #include "runtime/exec/session.h"
 #include "tests/verify/support.h"

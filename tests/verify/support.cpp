@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "api/convert.h"
+#include "api/kernel_set.h"
 #include "api/load.h"
+#include "kernels/plan/planner.h"
 #include "runtime/io/circle/circle_writer.h"
 #include "verify/report/formats.h"
 
@@ -26,8 +28,8 @@ Model through_bytes(const Model& circle) {
 
 Report check(const Model& source, const Model& candidate, const Settings& settings) {
   const Model read = through_bytes(candidate);
-  return verify({source, reference_kernels(source.dialect), fast_planner()},
-                {read, reference_kernels(read.dialect), fast_planner()}, settings);
+  return verify({source, reference_kernels(source.dialect), plan_fast},
+                {read, reference_kernels(read.dialect), plan_fast}, settings);
 }
 
 Settings with_inputs(const std::vector<Tensor>& inputs) {

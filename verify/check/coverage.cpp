@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "runtime/core/error.h"
-#include "verify/boundary.h"
 #include "verify/compare/deviation.h"
 
 namespace circlet::verify {
@@ -38,7 +37,7 @@ void Coverage::conclude(Report& report) const {
     if (outputs_[i].varied || calls_ < 2) continue;
     report.warn({"constant_output",
                  fmt::format("the output '{}' was the same on every probe, so little of it was tested", name),
-                 {origin_of(graph, graph.outputs[i])}});
+                 {source_.origin_of_value(graph.outputs[i])}});
   }
 }
 

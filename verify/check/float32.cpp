@@ -77,7 +77,7 @@ void check_device_outputs(const Graphs& graphs, const Model& candidate, const Pr
     Tensor actual = recorded[link.candidate];
     if (is_quantized(declared) && !is_floating(actual.dtype())) actual = dequantize(actual, *declared.quantization);
     Finding fault{.check = Check::Device,
-                  .source_nodes = {origin_of(graphs.source.graph(), id)},
+                  .source_nodes = {graphs.source.origin_of_value(id)},
                   .probe = probe.name,
                   .on_samples = true};
     const std::string subject = fmt::format("the recorded output '{}'", graphs.source.graph().value(id).name);

@@ -146,7 +146,7 @@ Accuracy Explainer::summary() const {
   }
   for (const auto& [position, output] : outputs_) {
     OutputMetrics& means =
-        accuracy.outputs.emplace_back(OutputAccuracy{origin_of(source, source.outputs[position])}).metrics;
+        accuracy.outputs.emplace_back(OutputAccuracy{graphs_.source.origin_of_value(source.outputs[position])}).metrics;
     for (std::size_t i = 0; i < means.size(); ++i) means[i] = output.sums[i] / output.samples;
     means.back() = output.power.decibels();
   }
