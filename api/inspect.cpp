@@ -5,6 +5,7 @@
 
 #include "api/kernel_set.h"
 #include "runtime/core/error.h"
+#include "runtime/io/arrays/arrays.h"
 #include "runtime/ir/quantization.h"
 #include "runtime/ir/target_check.h"
 
@@ -145,6 +146,16 @@ std::string describe_model_as_json(const Model& model) {
     report["graphs"].push_back({{"name", graph.name}, {"nodes", std::move(nodes)}});
   }
   return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+void write_initial_state(const Model& model, const std::string& path) {
+  std::vector<NamedArray> arrays;
+  for (const State& state : model.states) {
+    if (state.initial.defined()) arrays.push_back({fmt::format("arr_{}", state.input), state.initial});
+  }
+  OutputFile file(path);
+  write_npz(arrays, file);
+  file.commit();
 }
 
 }  // namespace circlet

@@ -117,9 +117,9 @@ def check(circlet: str, target: str, folder: Path, converted: Path) -> tuple[str
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode != 0:
         return "refused", done.stderr.replace(f"{folder}/", "")
-    inputs = list(np.load(folder / "inputs.npz").values())
-    if circle.Model.Model.GetRootAs(converted.read_bytes(), 0).Subgraphs(0).InputsLength() > len(inputs):
-        return "not tried", "it has state, which this script does not feed"
+    state = converted.with_suffix(".npz")
+    subprocess.run([circlet, "inspect", converted, "--state", state], capture_output=True, check=True)
+    inputs = [*np.load(folder / "inputs.npz").values(), *np.load(state).values()]
     outputs = run_apart(target, converted, inputs)
     if isinstance(outputs, str):
         return "does not run", outputs
