@@ -25,6 +25,18 @@ void repeat_elements(const char* in, Index in_stride, char* out, Index out_strid
   }
 }
 
+using Pair = std::array<Index, 2>;  // Of rows, and of columns.
+
+// A few columns, such as an image's colours, are copied one after another.
+void copy_elements(const Loops& table, const char* in, Pair in_strides, char* out, Pair out_strides, Pair counts,
+                   Index width) {
+  const std::size_t outer = counts[1] <= 4 && counts[0] > counts[1] ? 1 : 0, inner = 1 - outer;
+  for (Index i = 0; i < counts[outer]; ++i) {
+    table.copy_rows(in + i * in_strides[outer], in_strides[inner], out + i * out_strides[outer], out_strides[inner],
+                    counts[inner], width);
+  }
+}
+
 }  // namespace
 
 Copy::Copy(Sizes shape, Sizes in_strides, Sizes out_strides, Index width)
@@ -66,10 +78,8 @@ void Copy::run(const void* in, void* out, Parallel& parallel) const {
         return table.transpose_words(reinterpret_cast<const float*>(from), steps[kIn], reinterpret_cast<float*>(to),
                                      strides[kOut], /*rows=*/columns, /*columns=*/rows);
       case Method::kElements:
-        for (Index row = 0; row < rows; ++row) {
-          table.copy_rows(from + row * in_stride, steps[kIn] * width_, to + row * out_stride, steps[kOut] * width_,
-                          columns, width_);
-        }
+        return copy_elements(table, from, {in_stride, steps[kIn] * width_}, to, {out_stride, steps[kOut] * width_},
+                             {rows, columns}, width_);
     }
   });
 }

@@ -110,28 +110,33 @@ void IntegerConvolution::run(const void* in, void* out, Scratch& scratch, Parall
 void IntegerConvolution::run_panel(const float* const* starts, Index rows, Product::Panel panel, char* out) const {
   const Index depth = layout_.depth();
   const Index tiles = divide_up(rows, table_->tile_rows);
-  const auto& loops = method_ == Method::kQuads ? table_->integer.multiply_quads : table_->integer.multiply_pairs;
-  alignas(kCacheLine) std::int32_t sums[kMostTileRows * kTileStride];
+  const Index vectors = panel.width / table_->lanes, least_height = rows / tiles, taller = rows % tiles;
+  const auto& loop = method_ == Method::kQuads ? table_->integer.multiply_quads : table_->integer.multiply_pairs;
+  // The sums of several tiles are finished together, which spreads the cost of loading the factors.
+  constexpr Index kHeldRows = 8 * kMostTileRows;
+  alignas(kCacheLine) std::int32_t sums[kHeldRows * kTileStride];
+  Index finished = 0;
   Tile tile{};
   tile.segments = segments_.data();
   tile.segment_count = std::ssize(segments_);
   tile.panel = packed_.get() + panel.column * depth;
   tile.prefetch = reinterpret_cast<const char*>(tile.panel + panel.width * depth);
   tile.prefetch_step = std::min(kCacheLine, divide_up(4 * panel.width, tiles));
-  tile.out = reinterpret_cast<float*>(sums);
   tile.out_stride = kTileStride;
   for (Index t = 0; t < tiles; ++t, tile.prefetch += tile.prefetch_step * depth) {
-    const Index first = share_start(rows, tiles, t);
-    const Index height = share_start(rows, tiles, t + 1) - first;
-    char* to = out + first * outputs_ * width_of(in_.type);
+    const Index first = t * least_height + std::min(t, taller), height = least_height + (t < taller ? 1 : 0);
     tile.left = starts + first;
     if (method_ == Method::kSplit) {
-      run_split_tile(tile, height, panel, to);
-    } else {
-      loops[height - 1][panel.width / table_->lanes - 1](tile);
-      requantizer_.run(sums, kTileStride, height, panel.column, std::min(panel.width, outputs_ - panel.column), to,
-                       outputs_);
+      run_split_tile(tile, height, panel, out + first * outputs_ * width_of(in_.type));
+      continue;
     }
+    tile.out = reinterpret_cast<float*>(sums + (first - finished) * kTileStride);
+    loop[height - 1][vectors - 1](tile);
+    const Index held = first + height - finished;
+    if (held + kMostTileRows <= kHeldRows && t + 1 < tiles) continue;
+    requantizer_.run(sums, kTileStride, held, panel.column, std::min(panel.width, outputs_ - panel.column),
+                     out + finished * outputs_, outputs_);
+    finished += held;
   }
 }
 
@@ -159,62 +164,6 @@ void IntegerConvolution::run_split_tile(Tile tile, Index rows, Product::Panel pa
   }
   requantizer_.run(totals, kTileStride, rows, panel.column, std::min(panel.width, outputs_ - panel.column), out,
                    outputs_);
-}
-
-IntegerDepthwiseConvolution::IntegerDepthwiseConvolution(const IntegerLayer& layer)
-    : table_(&loops()),
-      window_(layer.window),
-      in_(layer.in),
-      pixel_size_(round_up(window_.channels, table_->lanes)),
-      patches_(window_, pixel_size_),
-      requantizer_(layer.rounding, layer.bias, layer.factors, layer.out) {
-  for (const Segment& tap : cut(patches_.segments(pixel_size_), pixel_size_)) taps_.push_back(tap.offset);
-  filter_.resize(taps_.size() * static_cast<std::size_t>(pixel_size_));
-  for (Index i = 0; i < std::ssize(layer.weights); ++i) {
-    filter_.data()[i / window_.channels * pixel_size_ + i % window_.channels] =
-        static_cast<std::uint16_t>(layer.weights.data()[i]);
-  }
-}
-
-void IntegerDepthwiseConvolution::run(const void* in, void* out, Scratch& scratch, Parallel& parallel) const {
-  constexpr Index kPixelsAtOnce = 16;
-  const Index channels = window_.channels;
-  const Index width = window_.columns.output;
-  const Index room = kPixelsAtOnce * pixel_size_;
-  std::int64_t* memory = scratch.take<std::int64_t>(workers_of(parallel) * room + divide_up(patches_.padded_size(), 4));
-  auto* staged = reinterpret_cast<std::int16_t*>(memory + workers_of(parallel) * room);
-  stage_image(*table_, patches_, channels, pixel_size_, in, in_, std::int16_t{0}, staged, parallel);
-
-  const RowStarts<std::int16_t> windows = patches_.rows<std::int16_t>(staged);
-  const auto run_pixels = [&](Index first, Index pixels, std::int64_t* sums) {
-    const std::int16_t* image = nullptr;
-    windows.list(first, 1, &image);
-    char* to = static_cast<char*>(out) + first * channels * width_of(in_.type);
-    if (in_.type != IntegerType::kInt16) {
-      auto* narrow = reinterpret_cast<std::int32_t*>(sums);
-      table_->integer.depthwise_sums(image, windows.stride, pixels, taps_.data(), std::ssize(taps_), filter_.data(),
-                                     pixel_size_, narrow);
-      return requantizer_.run(narrow, pixel_size_, pixels, 0, channels, to, channels);
-    }
-    std::fill_n(sums, pixels * channels, 0);
-    for (Index pixel = 0; pixel < pixels; ++pixel) {
-      for (Index tap = 0; tap < std::ssize(taps_); ++tap) {
-        const std::int16_t* from = image + pixel * windows.stride + taps_.data()[tap];
-        const std::int32_t* weights = filter_.data() + tap * pixel_size_;
-        for (Index c = 0; c < channels; ++c)
-          sums[pixel * channels + c] += from[c] * static_cast<std::int16_t>(weights[c]);
-      }
-    }
-    requantizer_.run(sums, channels, pixels, 0, channels, to, channels);
-  };
-  const Index lines = patches_.count() / width;
-  const Index tasks = std::min(lines, tasks_for(parallel, 4 * patches_.count() * channels));
-  for_each_task(parallel, tasks, [&](Index task, Index worker) {
-    for (Index line = share_start(lines, tasks, task); line < share_start(lines, tasks, task + 1); ++line) {
-      for (Index x = 0; x < width; x += kPixelsAtOnce)
-        run_pixels(line * width + x, std::min(kPixelsAtOnce, width - x), memory + worker * room);
-    }
-  });
 }
 
 }  // namespace circlet::fast

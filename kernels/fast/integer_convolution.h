@@ -78,18 +78,21 @@ class IntegerWinogradConvolution {
 // With one output channel for each input channel.
 class IntegerDepthwiseConvolution {
  public:
-  explicit IntegerDepthwiseConvolution(const IntegerLayer& layer);
+  IntegerDepthwiseConvolution(const IntegerLayer& layer, WeightStore& store);
 
   void run(const void* in, void* out, Scratch& scratch, Parallel& parallel) const;
 
  private:
+  void run_band(const char* in, Index image, Index first, Index end, std::int32_t* staged, char* out) const;
+  void run_on_int16(const void* in, std::int16_t* out, Scratch& scratch, Parallel& parallel) const;
+
   const Loops* table_;
   Window window_;
   Stored in_;
-  Index pixel_size_;
+  Index pixel_size_;  // As staged: in words for 8-bit data, and otherwise in elements.
   Patches patches_;
   std::vector<Index> taps_;
-  std::vector<std::int32_t> filter_;
+  std::shared_ptr<std::int32_t> filter_;
   Requantizer requantizer_;
 };
 

@@ -60,13 +60,24 @@ struct Moments {
   double squares;
 };
 
-// A factor for each output channel. The arrays have room for a whole last vector.
+// A factor for each output channel. The arrays have room for two whole last vectors.
 struct ChannelFactors {
   const std::int32_t* bias;
   const std::int32_t* mantissas;
   const std::int32_t* lefts;
   const std::int32_t* rights;
   const double* reals;  // If present these are used instead, and the product is rounded once.
+  bool all_shift_down;  // Every factor shifts right by two bits or more.
+};
+
+// One line of the result of a depthwise convolution on 8-bit data. Each two vectors of channels share one of words.
+struct DepthwiseLine {
+  const std::int32_t* image;  // The first window.
+  Index step, pixels, channels;
+  const Index* taps;
+  Index tap_count;
+  // For each two vectors of channels and each tap: the first's weights in low halves, then the second's in high ones.
+  const std::int32_t* filter;
 };
 
 // Integer products work on 4-byte words: pairs of int16, or quads of unsigned bytes times signed ones.
@@ -75,13 +86,14 @@ struct IntegerLoops {
   TileLoop multiply_pairs[kMostTileRows][kMostTileVectors];
   TileLoop multiply_quads[kMostTileRows][kMostTileVectors];  // Null where the instruction set has none.
 
-  // Rows of `sums` have room for a whole last vector.
+  // To 8 bits. Rows of `sums` have room for a whole last vector.
   void (*requantize)(const std::int32_t* sums, Index sums_stride, Index rows, Index count,
                      const ChannelFactors& factors, Stored stored, void* out, Index out_stride);
   void (*centre)(const void* in, Stored stored, std::int16_t* out, Index count);
-  // Sums for one pixel after another, each `step` further into the image. Channels are padded to whole vectors.
-  void (*depthwise_sums)(const std::int16_t* image, Index step, Index pixels, const Index* taps, Index tap_count,
-                         const std::int32_t* filter, Index channels, std::int32_t* sums);
+  void (*flip_bytes)(const void* in, std::uint8_t flip, std::uint8_t* out, Index count);
+  // Stages pixels as depthwise_line reads them, as distances from the zero point.
+  void (*pair_channels)(const void* in, Stored stored, Index pixels, Index channels, std::int32_t* out);
+  void (*depthwise_line)(const DepthwiseLine& line, const ChannelFactors& factors, Stored stored, void* out);
   // F(2x2, 3x3) on one tile. Pixels and rows are whole vectors, and point p starts at p * point_stride. The input's
   // strides count words, and the output is the four pixels' sums, `count` apart.
   void (*winograd_input)(const float* image, Index row_stride, Index words, float* points, Index point_stride);

@@ -26,10 +26,11 @@ struct RowStarts {
     Index x = first % width;
     Index y = first / width % height;
     Index image = first / width / height;
-    for (Index i = 0; i < count; ++i) {
-      starts[i] = data + image * image_stride + y * line_stride + x * stride;
-      if (++x < width) continue;
-      x = 0;
+    for (Index done = 0; done < count; x = 0) {
+      const Index run = count - done < width - x ? count - done : width - x, step = stride;
+      const T* start = data + image * image_stride + y * line_stride + x * step;
+      for (Index i = 0; i < run; ++i) starts[done + i] = start + i * step;
+      done += run;
       if (++y == height) y = 0, ++image;
     }
   }

@@ -9,9 +9,9 @@ namespace circlet::fast {
 
 Requantizer::Requantizer(Rounding rounding, std::vector<std::int64_t> bias, std::vector<double> factors, Stored out)
     : table_(&loops()), rounding_(rounding), out_(out), bias_(std::move(bias)), factors_(std::move(factors)) {
-  const std::size_t room = factors_.size() + static_cast<std::size_t>(table_->lanes);
+  const std::size_t room = factors_.size() + static_cast<std::size_t>(2 * table_->lanes);
   bias_.resize(room);
-  factors_.resize(room, 1);
+  factors_.resize(room, 0x1p-8);
   for (std::size_t c = 0; c < room; ++c) {
     const FixedPoint factor = to_fixed_point(factors_[c]);
     const auto shortened =
@@ -19,16 +19,24 @@ Requantizer::Requantizer(Rounding rounding, std::vector<std::int64_t> bias, std:
     wrapped_bias_.push_back(static_cast<std::int32_t>(bias_[c]));
     mantissas_.push_back(rounding == Rounding::kOnce ? shortened : factor.mantissa);
     lefts_.push_back(factor.left);
-    rights_.push_back(factor.right);
+    // A mantissa of 0 gives 0 with any shift.
+    rights_.push_back(factor.mantissa == 0 ? 2 : factor.right);
+    all_shift_down_ = all_shift_down_ && rights_.back() >= 2;
   }
 }
 
 void Requantizer::run(const std::int32_t* sums, Index sums_stride, Index rows, Index channel, Index count, void* out,
                       Index out_stride) const {
-  const ChannelFactors factors{wrapped_bias_.data() + channel, mantissas_.data() + channel, lefts_.data() + channel,
-                               rights_.data() + channel,
-                               rounding_ == Rounding::kFloat64 ? factors_.data() + channel : nullptr};
-  table_->integer.requantize(sums, sums_stride, rows, count, factors, out_, out, out_stride);
+  table_->integer.requantize(sums, sums_stride, rows, count, factors_from(channel), out_, out, out_stride);
+}
+
+ChannelFactors Requantizer::factors_from(Index channel) const {
+  return {wrapped_bias_.data() + channel,
+          mantissas_.data() + channel,
+          lefts_.data() + channel,
+          rights_.data() + channel,
+          rounding_ == Rounding::kFloat64 ? factors_.data() + channel : nullptr,
+          all_shift_down_};
 }
 
 void Requantizer::run(const std::int64_t* sums, Index sums_stride, Index rows, Index channel, Index count, void* out,

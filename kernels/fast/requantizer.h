@@ -26,10 +26,15 @@ class Requantizer {
   void run(const std::int64_t* sums, Index sums_stride, Index rows, Index channel, Index count, void* out,
            Index out_stride) const;
 
+  // For a kernel that finishes its own 32-bit sums.
+  ChannelFactors factors_from(Index channel) const;
+  Stored result() const { return out_; }
+
  private:
   const Loops* table_;
   Rounding rounding_;
   Stored out_;
+  bool all_shift_down_ = true;
   std::vector<std::int64_t> bias_;
   std::vector<double> factors_;
   std::vector<std::int32_t> wrapped_bias_, mantissas_, lefts_, rights_;

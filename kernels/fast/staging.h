@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstring>
+
 #include "kernels/fast/integer_elementwise.h"
 #include "kernels/fast/patches.h"
 #include "kernels/fast/split.h"
@@ -10,12 +12,8 @@ namespace circlet::fast {
 inline std::uint8_t flip_of(Stored stored) { return stored.type == IntegerType::kInt8 ? 0x80 : 0; }
 
 // As unsigned bytes.
-inline void stage(const Loops&, const char* __restrict in, Stored stored, std::uint8_t* __restrict out, Index count) {
-  using Bytes [[gnu::aligned(1), gnu::may_alias]] = std::uint8_t __attribute__((vector_size(16)));
-  const std::uint8_t flip = flip_of(stored);
-  Index i = 0;
-  for (; i + 16 <= count; i += 16) *reinterpret_cast<Bytes*>(out + i) = *reinterpret_cast<const Bytes*>(in + i) ^ flip;
-  for (; i < count; ++i) out[i] = static_cast<std::uint8_t>(in[i] ^ flip);
+inline void stage(const Loops& table, const char* in, Stored stored, std::uint8_t* out, Index count) {
+  table.integer.flip_bytes(in, flip_of(stored), out, count);
 }
 
 // As distances from the zero point.
@@ -41,7 +39,17 @@ void stage_image(const Loops& table, const Patches& patches, Index channels, Ind
         continue;
       }
       std::fill_n(to, line_size, zero);
-      for (Index x = 0; x < line.inside; ++x)
+      Index x = 0;
+      if (sizeof(T) == 1 && pixel_size == 4) {
+        // A word at a time. What it takes of the next pixel meets weights of zero.
+        for (const std::uint32_t flips = flip_of(stored) * 0x01010101U; (line.inside - x) * channels >= 4; ++x) {
+          std::uint32_t word = 0;
+          std::memcpy(&word, from + x * channels, 4);
+          word ^= flips;
+          std::memcpy(to + (line.before + x) * 4, &word, 4);
+        }
+      }
+      for (; x < line.inside; ++x)
         stage(table, from + x * pixel_bytes, stored, to + (line.before + x) * pixel_size, channels);
     }
   });

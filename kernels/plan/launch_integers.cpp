@@ -35,7 +35,7 @@ void add_launches(const IntegerConvolve& convolve, StepBuilder& step) {
     });
   };
   if (convolve.depthwise) {
-    launch(fast::IntegerDepthwiseConvolution(layer));
+    launch(fast::IntegerDepthwiseConvolution(layer, step.weights()));
   } else if (fast::IntegerWinogradConvolution::suits(layer)) {
     launch(fast::IntegerWinogradConvolution(layer, step.weights(), step.parallel()));
   } else {

@@ -26,11 +26,14 @@ TEST_P(Integers, ConvolutionsFollowTheDefinitionAtEveryTail) {
     const Index channels = depthwise ? outputs : between(1, 20);
     const Index depth = depthwise ? 1 : channels;
     const bool winograd = trial % 6 == 1;
+    const bool is_large = trial == 64 || trial == 66;   // Several bands of lines.
+    const std::int32_t low = trial % 5 < 2 ? 3 : -100;  // From the zero point up, rounding takes a shorter way.
     const auto axis = [&] {
-      return axis_of(between(4, trial == 1 ? 30 : 7), winograd ? 3 : between(1, 3), winograd ? 1 : between(1, 2), 1,
-                     between(0, 1), between(0, 1));
+      return axis_of(is_large ? 90 : between(4, trial == 1 ? 30 : 7), winograd ? 3 : between(1, 3),
+                     winograd ? 1 : between(1, 2), 1, between(0, 1), between(0, 1));
     };
-    IntegerLayer layer{{1, axis(), axis(), channels}, {IntegerType::kInt8, -7}, {IntegerType::kInt8, 3, -100, 127}};
+    IntegerLayer layer{
+        {is_large ? 2 : 1, axis(), axis(), channels}, {IntegerType::kInt8, -7}, {IntegerType::kInt8, 3, low, 127}};
     layer.rounding = trial % 3 == 0 ? Rounding::kFloat64 : Rounding::kTwice;
     const Index taps = taps_of(layer.window);
     const Index reach = trial % 4 == 1 ? 255 : 127;
@@ -38,13 +41,14 @@ TEST_P(Integers, ConvolutionsFollowTheDefinitionAtEveryTail) {
       layer.weights.push_back(static_cast<std::int16_t>(between(-reach, reach)));
     for (Index o = 0; o < outputs; ++o) {
       layer.bias.push_back(between(-999, 999));
-      layer.factors.push_back(o % 3 == 0 ? 0x1p-8 : 1.0 / static_cast<double>(between(200, 900)));
+      const double usual = o % 3 == 0 ? 0x1p-8 : 1.0 / static_cast<double>(between(200, 900));
+      layer.factors.push_back(o == 1 && trial % 7 == 0 ? 0.3 : usual);
     }
     const Guarded<std::int8_t> in(pixels_in(layer.window) * channels);
     const Guarded<std::int8_t> out(pixels_out(layer.window) * outputs);
     for (Index i = 0; i < in.size(); ++i) in[i] = static_cast<std::int8_t>(between(-128, 127));
     if (depthwise) {
-      IntegerDepthwiseConvolution(layer).run(in.data(), out.data(), scratch, three_workers());
+      IntegerDepthwiseConvolution(layer, store).run(in.data(), out.data(), scratch, three_workers());
     } else if (winograd) {
       IntegerWinogradConvolution(layer, store, three_workers()).run(in.data(), out.data(), scratch, three_workers());
     } else {
@@ -61,7 +65,7 @@ TEST_P(Integers, ConvolutionsFollowTheDefinitionAtEveryTail) {
       }
       const double steps =
           layer.rounding == Rounding::kTwice ? rescaled(sum, layer.factors[o]) : std::round(sum * layer.factors[o]);
-      ASSERT_EQ(out[i], std::clamp(steps + 3, -100.0, 127.0)) << "trial " << trial << ", element " << i;
+      ASSERT_EQ(out[i], std::clamp<double>(steps + 3, low, 127)) << "trial " << trial << ", element " << i;
     }
   }
 }

@@ -11,6 +11,7 @@ void install(Loops& table) {
   install_winograd(table);
   install_windows(table);
   install_integers(table.integer);
+  install_integer_depthwise(table.integer);
 }
 
 }  // namespace circlet::fast::CIRCLET_ISA

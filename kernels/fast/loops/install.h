@@ -14,5 +14,6 @@ void install_product(Loops& table);
 void install_winograd(Loops& table);
 void install_windows(Loops& table);
 void install_integers(IntegerLoops& table);
+void install_integer_depthwise(IntegerLoops& table);
 
 }  // namespace circlet::fast::CIRCLET_ISA

@@ -1,6 +1,7 @@
 #include "kernels/fast/simd/integers.h"
 
 #include "kernels/fast/loops/install.h"
+#include "kernels/fast/loops/rescale.h"
 #include "kernels/fast/loops/small_winograd.h"
 #include "kernels/fast/loops/taps.h"
 #include "kernels/fast/loops/tile.h"
@@ -8,74 +9,28 @@
 namespace circlet::fast::CIRCLET_ISA {
 namespace {
 
-template <typename Body>
-CIRCLET_INLINE void with_type(IntegerType type, Body body) {
-  if (type == IntegerType::kUInt8) return body(std::uint8_t{});
-  if (type == IntegerType::kInt8) return body(std::int8_t{});
-  body(std::int16_t{});
-}
-
-CIRCLET_INLINE Ints limited(Ints x, std::int32_t low, std::int32_t high) {
-  const Ints lows = Ints{} + low;
-  const Ints highs = Ints{} + high;
-  x = x > lows ? x : lows;
-  return x < highs ? x : highs;
-}
-
-CIRCLET_INLINE Ints on_grid(Ints steps, Stored stored) {
-  return limited(steps, stored.low - stored.zero_point, stored.high - stored.zero_point) + stored.zero_point;
-}
-
-// Rounds twice, as the runtimes do: the product with ties up, and then the shift with ties away from zero.
-struct Rescaler {
-  CIRCLET_INLINE Rescaler(Ints mantissas, Ints lefts, Ints rights)
-      : mantissa(mantissas), left(as_words(lefts)), right(as_words(rights)), half((Words{} + 1) << right >> 1) {}
-  CIRCLET_INLINE explicit Rescaler(FixedPoint f) : Rescaler(Ints{} + f.mantissa, Ints{} + f.left, Ints{} + f.right) {}
-
-  CIRCLET_INLINE Ints operator()(Ints x) const {
-    const Ints product = high_product(as_ints(as_words(x) << left), mantissa);
-    const Ints size = as_ints((as_words(product < 0 ? -product : product) + half) >> right);
-    return product < 0 ? -size : size;
-  }
-
-  Ints mantissa;
-  Words left, right, half;
-};
-
-// x * factor in float64, with ties away from zero. Large results stop at 2^20, which is past every grid.
-CIRCLET_INLINE Ints times_reals(Ints x, const double* factors) {
-  constexpr int kHalf = kLanes / 2;
-  using Reals = double __attribute__((vector_size(sizeof(Vec))));
-  using HalfInts = std::int32_t __attribute__((vector_size(sizeof(Vec) / 2)));
-  constexpr double kBelowHalf = 0.49999999999999994;
-  HalfInts halves[2];
-  __builtin_memcpy(halves, &x, sizeof x);
-  CIRCLET_UNROLL for (int i = 0; i < 2; ++i) {
-    Reals product;
-    __builtin_memcpy(&product, factors + i * kHalf, sizeof product);
-    product *= __builtin_convertvector(halves[i], Reals);
-    product = product < 0 ? product - kBelowHalf : product + kBelowHalf;
-    product = product < -0x1p20 ? Reals{} - 0x1p20 : product;
-    halves[i] = __builtin_convertvector(product > 0x1p20 ? Reals{} + 0x1p20 : product, HalfInts);
-  }
-  __builtin_memcpy(&x, halves, sizeof x);
-  return x;
-}
-
 void requantize(const std::int32_t* sums, Index sums_stride, Index rows, Index count, const ChannelFactors& given,
                 Stored stored, void* out, Index out_stride) {
   const ChannelFactors factors = given;
-  with_type(stored.type, [=]<typename T>(T) CIRCLET_LAMBDA {
+  with_finisher(factors, stored, [=]<typename T, typename Finisher>(T, Finisher*) CIRCLET_LAMBDA {
     for_each_vector(count, [=](Index c, auto lanes) CIRCLET_LAMBDA {
-      const Ints bias = load(factors.bias + c);
-      const Rescaler rescale(load(factors.mantissas + c), load(factors.lefts + c), load(factors.rights + c));
-      for (Index row = 0; row < rows; ++row) {
-        const Ints sum = wrapping_sum(load(sums + row * sums_stride + c), bias);
-        const Ints steps = factors.reals != nullptr ? times_reals(sum, factors.reals + c) : rescale(sum);
-        store_narrowed(static_cast<T*>(out) + row * out_stride + c, on_grid(steps, stored), lanes);
-      }
+      const Finisher finish(factors, c, stored);
+      const std::int32_t* from = sums + c;
+      T* to = static_cast<T*>(out) + c;
+      for (Index row = 0; row < rows; ++row, from += sums_stride, to += out_stride)
+        store_narrowed(to, finish(wrapping_sum(load(from), finish.bias)), lanes);
     });
   });
+}
+
+void flip_bytes(const void* in, std::uint8_t flip, std::uint8_t* out, Index count) {
+  const auto* from = static_cast<const std::uint8_t*>(in);
+  Index i = 0;
+  for (constexpr Index kBytes = sizeof(Vec); i + kBytes <= count; i += kBytes) {
+    const Words words = as_words(load(reinterpret_cast<const std::int32_t*>(from + i))) ^ (flip * 0x01010101U);
+    store(reinterpret_cast<std::int32_t*>(out + i), as_ints(words));
+  }
+  for (; i < count; ++i) out[i] = from[i] ^ flip;
 }
 
 void centre(const void* in, Stored stored, std::int16_t* out, Index count) {
@@ -84,28 +39,6 @@ void centre(const void* in, Stored stored, std::int16_t* out, Index count) {
       store_narrowed(out + i, load_widened(static_cast<const T*>(in) + i, lanes) - stored.zero_point, lanes);
     });
   });
-}
-
-// A word of the filter holds a weight in its low half, and zero in its high one.
-void depthwise_sums(const std::int16_t* image, Index step, Index pixels, const Index* taps, Index tap_count,
-                    const std::int32_t* filter, Index channels, std::int32_t* sums) {
-  constexpr int kAtOnce = 4;
-  for (Index pixel = 0; pixel < pixels; pixel += kAtOnce) {
-    // Past the end, the last pixel is done again.
-    Index which[kAtOnce];
-    CIRCLET_UNROLL for (int i = 0; i < kAtOnce; ++i) which[i] = least(pixel + i, pixels - 1);
-    for (Index c = 0; c < channels; c += kLanes) {
-      Ints totals[kAtOnce] = {};
-      for (Index tap = 0; tap < tap_count; ++tap) {
-        const Ints weights = load(filter + tap * channels + c);
-        CIRCLET_UNROLL for (int i = 0; i < kAtOnce; ++i) {
-          totals[i] =
-              add_pair_products(load_widened(image + which[i] * step + taps[tap] + c, Whole{}), weights, totals[i]);
-        }
-      }
-      CIRCLET_UNROLL for (int i = 0; i < kAtOnce; ++i) store(sums + which[i] * channels + c, totals[i]);
-    }
-  }
 }
 
 void winograd_input(const float* image, Index row_stride, Index words, float* points, Index point_stride) {
@@ -241,7 +174,7 @@ void install_integers(IntegerLoops& table) {
 #endif
   table.requantize = requantize;
   table.centre = centre;
-  table.depthwise_sums = depthwise_sums;
+  table.flip_bytes = flip_bytes;
   table.winograd_input = winograd_input;
   table.winograd_output = winograd_output;
   table.combine = combine;

@@ -8,13 +8,14 @@ namespace circlet::fast::CIRCLET_ISA {
 CIRCLET_INLINE Words as_words(Ints x) { return reinterpret_cast<Words>(x); }
 CIRCLET_INLINE Ints as_ints(Words x) { return reinterpret_cast<Ints>(x); }
 CIRCLET_INLINE Ints wrapping_sum(Ints a, Ints b) { return as_ints(as_words(a) + as_words(b)); }
-CIRCLET_INLINE Ints load(const std::int32_t* from) { return bits_of(load(reinterpret_cast<const float*>(from))); }
+using UnalignedInts [[gnu::aligned(1), gnu::may_alias]] = std::int32_t __attribute__((vector_size(sizeof(Vec))));
+CIRCLET_INLINE Ints load(const std::int32_t* from) { return *reinterpret_cast<const UnalignedInts*>(from); }
 CIRCLET_INLINE void store(std::int32_t* to, Ints x) { store(reinterpret_cast<float*>(to), from_bits(x)); }
 
 // For each instruction set:
 //   load_widened, and store_narrowed for values that fit;
 //   add_pair_products: sum + a.low * b.low + a.high * b.high, on the 16-bit halves of each lane;
-//   high_product: (a * b + 2^30) >> 31, where b is not negative.
+//   high_product: (a * b + 2^30) >> 31, where b is not negative, and halved_high_product: the same >> 32.
 
 #if defined(CIRCLET_LOOPS_AVX512)
 
@@ -37,6 +38,8 @@ template <typename T, typename Lanes>
 CIRCLET_INLINE void store_narrowed(T* to, Ints x, Lanes lanes) {
   if constexpr (sizeof(T) == 2) {
     _mm256_mask_storeu_epi16(to, mask_of(lanes), _mm512_cvtepi32_epi16(native(x)));
+  } else if constexpr (sizeof lanes == sizeof(Whole)) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(native(x)));
   } else {
     _mm_mask_storeu_epi8(to, mask_of(lanes), _mm512_cvtepi32_epi8(native(x)));
   }
@@ -58,6 +61,13 @@ CIRCLET_INLINE Ints high_product(Ints a, Ints b) {
   const __m512i even = _mm512_mul_epi32(native(a), native(b)) + half;
   const __m512i odd = _mm512_mul_epi32(_mm512_srli_epi64(native(a), 32), _mm512_srli_epi64(native(b), 32)) + half;
   return lanes_of(_mm512_mask_blend_epi32(0xAAAA, _mm512_srli_epi64(even, 31), _mm512_slli_epi64(odd, 1)));
+}
+
+CIRCLET_INLINE Ints halved_high_product(Ints a, Ints b) {
+  const __m512i half = _mm512_set1_epi64(1 << 30);
+  const __m512i even = _mm512_mul_epi32(native(a), native(b)) + half;
+  const __m512i odd = _mm512_mul_epi32(_mm512_srli_epi64(native(a), 32), _mm512_srli_epi64(native(b), 32)) + half;
+  return lanes_of(_mm512_mask_shuffle_epi32(odd, 0x5555, even, _MM_PERM_DDBB));
 }
 
 #else
@@ -136,6 +146,8 @@ CIRCLET_INLINE Ints high_product(Ints a, Ints b) {
 
 #endif
 #endif
+
+CIRCLET_INLINE Ints halved_high_product(Ints a, Ints b) { return high_product(a, b) >> 1; }
 
 template <typename T>
 CIRCLET_INLINE Ints load_widened(const T* from, Part part) {
