@@ -66,7 +66,7 @@ Model read_by_content(const Bytes& content, Checksums checksums) {
   if (!is_pt2(archive)) refuse_archive(archive);
   if (checksums == Checksums::All) archive.check_stored_members();
   Model model = read_pt2(std::move(archive));
-  correct_shapes_after_lstm(model);
+  correct_recorded_types(model);
   return model;
 }
 

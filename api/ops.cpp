@@ -6,6 +6,7 @@
 #include "kernels/reference/aten/aten_reference.h"
 #include "kernels/reference/circle/circle_reference.h"
 #include "runtime/core/error.h"
+#include "runtime/ir/aten_complex.h"
 #include "runtime/ir/aten_signature.h"
 
 namespace circlet {
@@ -19,7 +20,8 @@ std::string aten_table() {
   for (const std::string& op : operators) {
     const bool converts = is_convertible(op);
     converted += converts ? 1 : 0;
-    rows += fmt::format("  {:<68} {}\n", op, converts ? "runs, converts" : "runs");
+    const std::string name = is_complex_operator(op) ? real_operator(op) + " (complex)" : op;
+    rows += fmt::format("  {:<68} {}\n", name, converts ? "runs, converts" : "runs");
   }
   return fmt::format("ATen: {} operators run, {} convert. In-place forms go with their functional ones.\n{}",
                      operators.size(), converted, rows);

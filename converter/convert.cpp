@@ -80,7 +80,8 @@ Conversion convert(const Model& source, const ConvertOptions& options) {
 }
 
 bool is_convertible(std::string_view op) {
-  return lowerings().find(op) != nullptr || op.starts_with("aten._assert") || op.starts_with("aten.sym_constrain");
+  return lowerings().find(op) != nullptr || op.find("._assert") != std::string_view::npos ||
+         op.starts_with("aten.sym_constrain") || op.starts_with("aten._linalg_check_errors");
 }
 
 std::vector<std::string> decomposed_operators(Target target) {

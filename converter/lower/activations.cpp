@@ -102,7 +102,8 @@ void add_activations(Lowerings& table) {
   table.add("silu", [](Expr x) { return x * sigmoid(x); });
   table.add("mish", mish);
   table.add("softplus", thresholded_softplus);
-  table.add("softmax _softmax _safe_softmax log_softmax _log_softmax", normalized_exponentials);
+  table.add("special_softmax softmax _softmax _safe_softmax log_softmax special_log_softmax _log_softmax",
+            normalized_exponentials);
   table.add("dropout alpha_dropout feature_dropout feature_alpha_dropout", dropout);
   table.add("native_dropout", [](Arguments& a) {
     const Expr x = dropout(a);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "runtime/ir/aten_complex.h"
+#include "runtime/ir/size_expression.h"
+
 namespace circlet::converter {
 namespace {
 
@@ -46,6 +49,12 @@ Arguments::Arguments(LoweredGraph& graph, const Node& node)
     : graph_(graph), node_(node), consumed_(node.attributes.size()) {
   // Where a tensor lives and how it is laid out say nothing about its values, and result() stands for the types.
   ignore({"layout", "device", "pin_memory", "memory_format", "non_blocking", "cudnn_enabled", "cudnn_enable", "dtype"});
+  ignore({kComplexOperands, kComplexResults});
+}
+
+AddedGraphs& Arguments::added_graphs() const {
+  if (graph_.added == nullptr) refuse("it would need a loop inside another operator");
+  return *graph_.added;
 }
 
 bool Arguments::name_has(std::string_view part) const {
@@ -156,6 +165,31 @@ Integers Arguments::integers(std::string_view name, int count) {
   if (values.size() == 1) return Integers(count, values.front());
   require(std::ssize(values) == count, "its argument '{}' has {} entries, not {}", name, values.size(), count);
   return values;
+}
+
+Size Arguments::evaluated(const SizeExpression& size) {
+  if (size.function == "Integer") return size.integer;
+  for (std::size_t id = 0; size.function == "Symbol" && id < graph_.values.size(); ++id) {
+    const Expr tensor = graph_.values[id];
+    const auto& sizes = graph_.source.values[id].aten.sizes;
+    for (int axis = 0; tensor.defined() && axis < std::min<int>(tensor.rank(), std::ssize(sizes)); ++axis) {
+      if (sizes[axis] && sizes[axis]->function == "Symbol" && sizes[axis]->symbol == size.symbol)
+        return tensor.size(axis);
+    }
+  }
+  Sizes operands;
+  for (const auto& operand : size.operands) operands.push_back(evaluated(*operand));
+  if (size.function == "Mul") return product(operands);
+  if (size.function == "FloorDiv") return operands.at(0) / operands.at(1);
+  if (size.function == "Pow" && operands.at(1).declared() >= 0 && operands[1].value() < 32)
+    return product(Sizes(operands[1].value(), operands[0]));
+  if (size.function != "Add" && size.function != "Max" && size.function != "Min")
+    refuse("the size {} cannot be computed", size.text());
+  Size total = operands.at(0);
+  for (std::size_t i = 1; i < operands.size(); ++i)
+    total =
+        size.function == "Add" ? total + operands[i] : (size.function == "Max" ? larger : smaller)(total, operands[i]);
+  return total;
 }
 
 int Arguments::axis(std::string_view name, int rank) {

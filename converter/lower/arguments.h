@@ -11,6 +11,8 @@ namespace circlet::converter {
 // The type that Circle operators compute a result of this declared type in.
 DType compute_type(DType declared);
 
+struct AddedGraphs;
+
 // The lowering of one graph, as far as it has come.
 struct LoweredGraph {
   const Graph& source;
@@ -18,6 +20,7 @@ struct LoweredGraph {
   Exprs values;                        // by the source's value
   std::vector<const Node*> producers;  // by the source's value
   std::vector<bool> needed;            // by the source's value
+  AddedGraphs* added = nullptr;
 };
 
 // The arguments of an ATen node, read by their names in its schema. Reading one marks it consumed, and a node with an
@@ -28,6 +31,8 @@ class Arguments {
 
   Builder& builder() const { return graph_.builder; }
   const Node& node() const { return node_; }
+  const Graph& source() const { return graph_.source; }
+  AddedGraphs& added_graphs() const;
   // Whether the operator's name, without namespace or overload, contains `part`.
   bool name_has(std::string_view part) const;
 
@@ -43,6 +48,7 @@ class Arguments {
   Expr tensor(std::string_view name);  // as it is
   Expr operand(std::string_view name, DType dtype);
   Expr operand(std::string_view name) { return operand(name, dtype()); }
+  Expr input(std::size_t slot) const { return graph_.values[node_.inputs.at(slot)]; }
   Expr own_type(std::string_view name);  // in the compute type of its own type
   Expr self() { return operand(either("self", "input")); }
   Exprs tensors(std::string_view name);
@@ -60,6 +66,8 @@ class Arguments {
   Sizes sizes(std::string_view name);  // a single number is a list of one
   Integers integers(std::string_view name);
   Integers integers(std::string_view name, int count);  // one number stands for all
+  // What the export has recorded of a size, from the axes that have its symbols.
+  Size evaluated(const SizeExpression& size);
   // From 0. A scalar counts as having one axis.
   int axis(std::string_view name, int rank);
   // None or an empty list means all.

@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "converter/expression/special.h"
+#include "converter/lower/loops.h"
 #include "converter/lower/lowerings.h"
 
 namespace circlet::converter {
@@ -71,6 +72,17 @@ Expr logaddexp2(Expr a, Expr b) {
   return maximum(a, b) + log1p(binary("POW", 2, select(equal(a, b), 0, -abs(a - b)))) / std::numbers::ln2;
 }
 
+// Euclid's method takes fewer than one and a half steps for each bit.
+Expr common_divisor_or_multiple(Arguments& args) {
+  const Expr a = abs(args.self()), b = abs(args.operand("other"));
+  const Expr divisor =
+      repeated(args, static_cast<int>(12 * byte_width(args.result().dtype)), {maximum(a, b), minimum(a, b)}, {},
+               [](const Size&, const Exprs& pair, const Exprs&) {
+                 return Exprs{select(equal(pair[1], 0), pair[0], pair[1]), floor_mod(pair[0], maximum(pair[1], 1))};
+               })[0];
+  return args.name_has("gcd") ? divisor : floor_div(a, maximum(divisor, 1)) * b;
+}
+
 }  // namespace
 
 void add_arithmetic(Lowerings& table) {
@@ -101,7 +113,9 @@ void add_arithmetic(Lowerings& table) {
   table.add("ldexp", [](Expr a, Expr b) { return a * binary("POW", 2, b); });
   table.add("logaddexp", logaddexp);
   table.add("logaddexp2", logaddexp2);
-  table.add("xlogy", [](Expr a, Expr b) { return select(equal(a, 0) & !is_nan(b), 0, a * log(b)); });
+  table.add("special_xlog1py", [](Expr a, Expr b) { return select(equal(a, 0) & !is_nan(b), 0, a * log1p(b)); });
+  table.add("gcd lcm", common_divisor_or_multiple);
+  table.add("xlogy special_xlogy", [](Expr a, Expr b) { return select(equal(a, 0) & !is_nan(b), 0, a * log(b)); });
   table.add("heaviside", [](Arguments& a) {
     return select(equal(a.self(), 0), a.operand("values"), cast(a.self() > 0, a.dtype()));
   });

@@ -1,4 +1,5 @@
 // Rarer operators that are a few steps of commoner ones.
+#include <algorithm>
 #include <numbers>
 
 #include "converter/expression/indexing.h"
@@ -53,14 +54,25 @@ Expr nonzero_static(Arguments& args) {
   return slice(pad_axis(found, 0, {0, count}, args.integer("fill_value")), 0, 0, count);
 }
 
+// `turn` goes from 0 to 1 across the window.
+Expr window_height(Arguments& args, Expr turn) {
+  const Expr wave = cos(turn * (2 * std::numbers::pi));
+  if (args.name_has("hann")) return 0.5 - wave * 0.5;
+  if (args.name_has("hamming")) return args.real_or("alpha", 0.54) - wave * args.real_or("beta", 0.46);
+  if (args.name_has("blackman")) return (wave * 0.16 - 0.5) * wave + 0.34;
+  if (args.name_has("bartlett")) return minimum(turn, 1 - turn) * 2;
+  const auto bessel = [](Expr x) { return lower_as("aten.i0.default", {{"self", x}}, {})[0]; };
+  const Expr beta = Term(args.real_or("beta", 12)).like(turn);
+  return bessel(sqrt(turn * (1 - turn) * 4) * beta) / bessel(beta);
+}
+
 // A window is a constant, so it is worked out in float64 and rounded once.
-Expr cosine_window(Arguments& args) {
+Expr window(Arguments& args) {
   const Size length = args.size("window_length");
-  const double level = args.real_or("alpha", args.name_has("hann") ? 0.5 : 0.54);
-  const double swing = args.real_or("beta", args.name_has("hann") ? 0.5 : 0.46);
+
   const Size period = args.has("periodic") && !args.flag("periodic") ? length - 1 : length;
   const Expr at = cast(iota(args.builder(), length), length.known() ? DType::Float64 : args.dtype());
-  return length.is(1) ? at + 1 : level - cos(at * (2 * std::numbers::pi) / period) * swing;
+  return select(equal(args.builder().scalar(length), 1), 1, window_height(args, at / period));
 }
 
 Expr triangle_indices(Arguments& args) {
@@ -77,6 +89,39 @@ Expr triangle_indices(Arguments& args) {
   return args.builder().constant(result);
 }
 
+Expr pad_sequence(Arguments& args) {
+  Exprs sequences = args.operands("sequences", args.result().dtype);
+  const bool at_start = args.one_of("padding_side", {"left", "right"}) == "left";
+  Size longest = 0;
+  for (const Expr sequence : sequences) longest = larger(longest, sequence.size(0));
+  for (Expr& sequence : sequences) {
+    const Size gap = longest - sequence.size(0);
+    sequence = pad_axis(sequence, 0, at_start ? Margin{gap, 0} : Margin{0, gap}, args.real("padding_value"));
+  }
+  return stack(sequences, args.flag("batch_first") ? 0 : 1);
+}
+
+Expr chunk_cat(Arguments& args) {
+  Exprs parts = args.operands("tensors", args.result().dtype);
+  const Size chunks = args.size("num_chunks");
+  const int axis = args.axis("dim", parts.at(0).rank());
+  for (Expr& x : parts) {
+    const Expr whole = pad_axis(x, axis, {0, ceil_div(x.size(axis), chunks) * chunks - x.size(axis)});
+    x = reshape(whole, joined(x.sizes(0, axis), {chunks, -1}));
+  }
+  return concatenate(parts, axis + 1);
+}
+
+Expr vandermonde(Arguments& args) {
+  const Expr x = args.operand("x");
+  Exprs columns{broadcast_to(Term(1).like(x), x.sizes())};
+  const std::int64_t count = (args.has("N") ? args.size("N") : x.size(-1)).value();
+  if (count > 4096) refuse("{} columns are too many to unroll", count);
+  while (std::ssize(columns) < count) columns.push_back(columns.back() * x);
+  if (args.has("increasing") && !args.flag("increasing")) std::reverse(columns.begin(), columns.end());
+  return stack(columns, -1);
+}
+
 }  // namespace
 
 void add_composites(Lowerings& table) {
@@ -85,7 +130,7 @@ void add_composites(Lowerings& table) {
   table.add("sum_to_size", sum_to_size);
   table.add("linalg_multi_dot", multi_dot);
   table.add("nonzero_static", nonzero_static);
-  table.add("hann_window hamming_window", cosine_window);
+  table.add("hann_window hamming_window blackman_window bartlett_window kaiser_window", window);
   table.add("tril_indices triu_indices", triangle_indices);
   table.add("msort", [](Arguments& a) { return lower_as("aten.sort.default", {{"self", a.self()}}, {{"dim", 0}})[0]; });
   table.add("diagflat", [](Arguments& a) {
@@ -100,6 +145,9 @@ void add_composites(Lowerings& table) {
     return lower_as("aten._weight_norm.default", {{"v", a.operand("v")}, {"g", a.operand("g")}},
                     {{"dim", a.integer("dim")}});
   });
+  table.add("pad_sequence", pad_sequence);
+  table.add("_chunk_cat", chunk_cat);
+  table.add("vander linalg_vander", vandermonde);
 }
 
 }  // namespace circlet::converter

@@ -1,3 +1,4 @@
+#include "converter/expression/indexing.h"
 #include "converter/lower/delegate.h"
 #include "converter/lower/lowerings.h"
 
@@ -56,6 +57,15 @@ Expr renorm(Arguments& args) {
   return x * select(norms > args.real("maxnorm"), args.real("maxnorm") / (norms + 1e-7), 1);
 }
 
+Expr embedding_renorm(Arguments& args) {
+  const Expr table = args.self(), norms = norm_over(table, {1}, args.real("norm_type"));
+  const Expr rows = wrap_indices(flatten(args.tensor("indices")), table.size(0));
+  const auto all = [&](int value, Expr like) { return broadcast_to(Term(value).like(table), like.sizes()); };
+  const Expr is_read = scatter_slices(all(0, norms), 0, rows, all(1, rows), Combine::Add) > 0;
+  const double longest = args.real("max_norm");
+  return table * unsqueeze(select(is_read & (norms > longest), longest / (norms + 1e-7), 1), 1);
+}
+
 }  // namespace
 
 void add_distances(Lowerings& table) {
@@ -67,6 +77,7 @@ void add_distances(Lowerings& table) {
   table.add("cosine_similarity", cosine_similarity);
   table.add("cross linalg_cross", cross);
   table.add("renorm", renorm);
+  table.add("embedding_renorm", embedding_renorm);
 }
 
 }  // namespace circlet::converter

@@ -36,6 +36,7 @@ Expr arange(Arguments& args) {
   const Expr step = args.has("step") ? args.operand("step", dtype) : args.builder().integer(dtype, 1);
   const Expr span = args.operand("end", dtype) - start;
   Size count = recorded;
+  if (recorded == kDynamic && !args.name_has("arange")) refuse("its length is known only at run time; use arange");
   if (recorded == kDynamic)
     count = Size(is_floating(dtype) ? ceil(span / step) : step.is_all(1) ? span : -floor_div(-span, step));
   return cast(iota(args.builder(), count), dtype) * step + start;
@@ -48,7 +49,11 @@ Expr linspace(Arguments& args) {
   const Size count = args.size("steps");
   const Expr at = cast(iota(args.builder(), count), dtype), step = (end - start) / larger(count - 1, 1);
   const Expr points = select(at < larger(count / 2, 1), at * step + start, end - (count - 1 - at) * step);
-  return args.has("base") ? binary("POW", args.real("base"), points) : points;
+  if (!args.has("base")) return points;
+  // The error of a rounded base would grow with the exponent.
+  const double base = args.real("base"), rounded = round_to(dtype, base);
+  const Expr powers = binary("POW", base, points);
+  return base == rounded ? powers : powers * exp(points * std::log(base / rounded));
 }
 
 Expr eye(Arguments& args) {
@@ -66,7 +71,7 @@ void add_factories(Lowerings& table) {
   table.add("full full_like new_full fill",
             [](Arguments& a) { return filled(a, a.operand(a.either("fill_value", "value"), a.result().dtype)); });
   table.add("scalar_tensor", [](Arguments& a) { return a.operand("s", a.result().dtype); });
-  table.add("arange", arange);
+  table.add("arange range", arange);
   table.add("linspace logspace", linspace);
   table.add("eye", eye);
 }

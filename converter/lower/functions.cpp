@@ -78,7 +78,7 @@ void add_functions(Lowerings& table) {
 
   table.add("ceil", ceil);
   table.add("floor", floor);
-  table.add("round", round_to_decimals);
+  table.add("round special_round", round_to_decimals);
   table.add("trunc fix", truncate);
   table.add("frac", [](Expr x) { return x - truncate(x); });
 

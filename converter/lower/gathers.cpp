@@ -55,6 +55,17 @@ Expr one_hot(Arguments& args) {
   return equal(unsqueeze(x, -1), iota(args.builder(), classes));
 }
 
+Expr masked_index(Arguments& args) {
+  const Expr x = args.self();
+  Exprs indices = args.operands("indices", DType::Int32);
+  for (int axis = 0; axis < std::ssize(indices); ++axis) {
+    if (indices[axis].defined()) indices[axis] = clamp(indices[axis], Size(0) - x.size(axis), x.size(axis) - 1);
+  }
+  const AdvancedIndex where(x, indices);
+  return select(args.operand("mask", DType::Bool), gather(where.merged(x), where.first, where.positions),
+                args.operand("fill"));
+}
+
 }  // namespace
 
 void add_gathers(Lowerings& table) {
@@ -74,6 +85,7 @@ void add_gathers(Lowerings& table) {
   table.add("nonzero_numpy where.default", coordinates_by_axis);
   table.add("masked_select", masked_select);
   table.add("one_hot", one_hot);
+  table.add("_unsafe_masked_index", masked_index);
 }
 
 }  // namespace circlet::converter

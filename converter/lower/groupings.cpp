@@ -12,7 +12,20 @@ Expr membership(Expr starts, Expr ends, const Size& count) {
   return (at >= unsqueeze(starts, 1)) & (at < unsqueeze(ends, 1));
 }
 
-Expr embedding_bag(Arguments& args) {
+// The results that serve the backward pass: each index's bag, and twice each bag's size or else the rows that won.
+Exprs bag_facts(Arguments& args, Expr edges, Expr sizes, Expr winners) {
+  const Expr at = unsqueeze(iota(args.builder(), args.tensor("indices").size(0)), 1);
+  const Expr bags = sum(cast(at >= slice(edges, 0, 1, -1), DType::Int32), {1});
+  Exprs facts{bags, sizes, winners.defined() ? winners : sizes};
+  facts.resize(args.result_count() - 1);
+  for (std::size_t i = 0; i < facts.size(); ++i) {
+    const Shape& shape = args.result(i + 1).shape;
+    if (shape.size() == 1 && is_static(shape)) facts[i] = pad_axis(facts[i], 0, {0, shape[0] - facts[i].size(0)});
+  }
+  return facts;
+}
+
+Exprs embedding_bag(Arguments& args) {
   constexpr std::int64_t kMean = 1, kMax = 2;
   args.ignore({"scale_grad_by_freq", "sparse"});
   const Expr table = args.operand("weight"), indices = args.operand("indices", DType::Int32);
@@ -26,10 +39,17 @@ Expr embedding_bag(Arguments& args) {
               not_equal(indices, args.node().op.ends_with(".padding_idx") ? wrapped(padding, table.size(0)) : padding);
   }
   const std::int64_t mode = args.integer("mode");
-  if (mode == kMax)
-    return select(any(members, {1}, true), amax(select(unsqueeze(members, 2), rows, -kInfinity), {1}), 0);
-  const Expr shares = cast(members, rows.dtype()), sums = batch_matmul(shares, rows);
-  return mode == kMean ? sums / maximum(sum(shares, {1}, true), 1) : sums;
+  const Expr shares = cast(members, rows.dtype()), counts = sum(shares, {1}, true);
+  Expr result = batch_matmul(shares, rows), winners;
+  if (mode == kMean) result = result / maximum(counts, 1);
+  if (mode == kMax) {
+    const Expr candidates = select(unsqueeze(members, 2), rows, -kInfinity);
+    result = select(counts > 0, amax(candidates, {1}), 0);
+    winners = select(counts > 0, gather(indices, 0, arg_extreme("ARG_MAX", candidates, 1)), 0);
+  }
+  Exprs results = bag_facts(args, edges, flatten(counts) * (mode == kMean || mode == kMax ? 1 : 0), winners);
+  results.insert(results.begin(), result);
+  return results;
 }
 
 Expr histc(Arguments& args) {

@@ -138,7 +138,7 @@ void add_joins(Lowerings& table) {
   table.add("stack",
             [](Arguments& a) { return stack(parts_of(a), a.axis("dim", static_cast<int>(a.result().shape.size()))); });
   table.add("hstack", [](Arguments& a) { return cat_raised(a, 1, [](Expr x) { return with_rank(x, 1); }); });
-  table.add("vstack", [](Arguments& a) { return cat_raised(a, 0, [](Expr x) { return with_rank(x, 2); }); });
+  table.add("vstack row_stack", [](Arguments& a) { return cat_raised(a, 0, [](Expr x) { return with_rank(x, 2); }); });
   table.add("dstack", [](Arguments& a) {
     return cat_raised(a, 2, [](Expr x) { return x.rank() < 3 ? unsqueeze(with_rank(x, 2), 2) : x; });
   });
@@ -155,7 +155,8 @@ void add_joins(Lowerings& table) {
   table.add("fliplr", [](Arguments& a) { return reverse(a.tensor("self"), 1); });
   table.add("roll", roll);
   table.add("rot90", rotate);
-  table.add("channel_shuffle", [](Arguments& a) { return regrouped(a.tensor("self"), 1, a.size("groups")); });
+  table.add("channel_shuffle native_channel_shuffle",
+            [](Arguments& a) { return regrouped(a.tensor("self"), 1, a.size("groups")); });
   table.add("pixel_shuffle pixel_unshuffle", shuffle_pixels);
   table.add("tril triu", triangle);
 }

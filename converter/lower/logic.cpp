@@ -99,6 +99,8 @@ void add_logic(Lowerings& table) {
   table.add("isposinf", [](Arguments& a) { return is_infinity(a, kInfinity); });
   table.add("isneginf", [](Arguments& a) { return is_infinity(a, -kInfinity); });
   table.add("isfinite", [](Arguments& a) { return equal(a.own_type("self") - a.own_type("self"), 0); });
+  table.add("isreal",
+            [](Arguments& a) { return broadcast_to(a.builder().integer(DType::Bool, 1), a.tensor("self").sizes()); });
   table.add("signbit", [](Arguments& a) { return sign_bit(a.own_type("self")); });
 
   table.add("logical_not", [](Arguments& a) { return !truth(a, "self"); });

@@ -1,5 +1,8 @@
+#include <numbers>
+
 #include "converter/expression/indexing.h"
 #include "converter/expression/special.h"
+#include "converter/lower/delegate.h"
 #include "converter/lower/lowerings.h"
 
 namespace circlet::converter {
@@ -49,7 +52,7 @@ Expr binary_cross_entropy_with_logits(Arguments& args) {
   return weighted(args, positive * softplus(-x) + (1 - target) * softplus(x));
 }
 
-Expr class_loss(Arguments& args) {
+Exprs class_loss(Arguments& args) {
   const Expr scores = args.self(), weights = args.operand("weight");
   const int axis = scores.rank() == 1 ? 0 : 1;
   Expr costs = -(args.name_has("cross_entropy") ? log_softmax(scores, axis) : scores);
@@ -59,11 +62,50 @@ Expr class_loss(Arguments& args) {
 
   const Expr target = args.own_type("target");
   const std::int64_t ignored = args.integer("ignore_index");
-  if (is_floating(target.dtype())) return reduced(args, smoothed(sum(costs * cast(target, costs.dtype()), {axis})));
+  if (is_floating(target.dtype())) return {reduced(args, smoothed(sum(costs * cast(target, costs.dtype()), {axis})))};
   const Expr counts = not_equal(target, ignored), classes = cast(select(counts, target, 0), DType::Int32);
   const Expr own = squeeze(gather_along(costs, axis, unsqueeze(classes, axis)), {axis});
   const Expr shares = weights.defined() ? select(counts, gather(weights, 0, classes), 0) : cast(counts, costs.dtype());
-  return reduced(args, select(counts, smoothed(own), 0), shares);
+  const bool has_total = args.integer("reduction") != 0 || scores.rank() == 1;
+  return {reduced(args, select(counts, smoothed(own), 0), shares),
+          has_total ? sum(shares, axis_range(0, shares.rank())) : Term(0).like(shares)};
+}
+
+Expr cosine_embedding(Arguments& args) {
+  const Expr a = args.operand("input1"), b = args.operand("input2"), target = args.operand("target");
+  const Expr cosine = sum(a * b, {-1}) * rsqrt(sum(square(a), {-1}) + 1e-12) * rsqrt(sum(square(b), {-1}) + 1e-12);
+  return reduced(
+      args, select(equal(target, 1), 1 - cosine, select(equal(target, -1), relu(cosine - args.real("margin")), 0)));
+}
+
+Expr hinge_embedding(Arguments& args) {
+  const Expr x = args.self(), target = args.operand("target");
+  return reduced(args, select(equal(target, 1), 0, relu(args.real("margin") - x)) + select(equal(target, -1), 0, x));
+}
+
+Expr triplet_margin(Arguments& args) {
+  const Expr anchor = args.operand("anchor"), positive = args.operand("positive"), negative = args.operand("negative");
+  const auto length = [&](Expr gap) {
+    return norm_over(gap + args.real("eps"), axis_range(std::max(gap.rank() - 1, 0), gap.rank()), args.real("p"));
+  };
+  const Expr apart =
+      args.flag("swap") ? minimum(length(anchor - negative), length(positive - negative)) : length(anchor - negative);
+  return reduced(args, relu(length(anchor - positive) + args.real("margin") - apart));
+}
+
+Expr multi_margin(Arguments& args) {
+  const Expr scores = with_rank(args.self(), 2), target = unsqueeze(flatten(args.operand("target", DType::Int32)), 1);
+  Expr shortfalls = power(relu(scores - gather_along(scores, 1, target) + args.real("margin")), args.real("p"));
+  if (args.has("weight")) shortfalls = shortfalls * gather(args.operand("weight"), 0, target);
+  const Expr losses = mean(select(equal(iota(args.builder(), scores.size(1)), target), 0, shortfalls), {1});
+  return reduced(args, reshape(losses, args.tensor("target").sizes()));
+}
+
+Expr poisson(Arguments& args) {
+  const Expr x = args.self(), target = args.operand("target"), shifted = x + args.real("eps");
+  const Expr losses = args.flag("log_input") ? exp(x) - target * x : x - target * log(shifted);
+  const Expr stirling = target * (log(target) - 1) + log(target * (2 * std::numbers::pi)) * 0.5;
+  return reduced(args, args.flag("full") ? losses + select(target > 1, stirling, 0) : losses);
 }
 
 }  // namespace
@@ -76,7 +118,16 @@ void add_losses(Lowerings& table) {
   table.add("kl_div", kl_div);
   table.add("binary_cross_entropy", binary_cross_entropy);
   table.add("binary_cross_entropy_with_logits", binary_cross_entropy_with_logits);
-  table.add("nll_loss nll_loss_nd cross_entropy_loss", class_loss);
+  table.add("nll_loss nll_loss_nd nll_loss2d nll_loss_forward nll_loss2d_forward cross_entropy_loss", class_loss);
+  table.add("cosine_embedding_loss", cosine_embedding);
+  table.add("hinge_embedding_loss", hinge_embedding);
+  table.add("triplet_margin_loss", triplet_margin);
+  table.add("multi_margin_loss", multi_margin);
+  table.add("poisson_nll_loss", poisson);
+  table.add("soft_margin_loss", [](Arguments& a) { return reduced(a, softplus(-a.self() * a.operand("target"))); });
+  table.add("margin_ranking_loss", [](Arguments& a) {
+    return reduced(a, relu((a.operand("input2") - a.operand("input1")) * a.operand("target") + a.real("margin")));
+  });
 }
 
 }  // namespace circlet::converter

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <unordered_map>
 
+#include "converter/lower/loops.h"
 #include "converter/lower/lowerings.h"
 #include "converter/refusals.h"
 #include "runtime/core/limits.h"
@@ -20,13 +21,17 @@ bool is_known(const Node& node) { return find_aten_signature(node.op) != nullptr
 
 class GraphLowerer {
  public:
-  GraphLowerer(const Graph& source, GraphEditor& editor, Refusals& refusals)
+  GraphLowerer(const Graph& source, GraphEditor& editor, Refusals& refusals, AddedGraphs& added)
       : source_(source),
         editor_(editor),
         refusals_(refusals),
         builder_(editor),
-        graph_{source, builder_, Exprs(source.values.size()), std::vector<const Node*>(source.values.size()),
-               std::vector<bool>(source.values.size())} {}
+        graph_{source,
+               builder_,
+               Exprs(source.values.size()),
+               std::vector<const Node*>(source.values.size()),
+               std::vector<bool>(source.values.size()),
+               &added} {}
 
   void run() {
     mark_needed();
@@ -152,9 +157,11 @@ std::vector<GraphEditor> lower(const Model& source) {
   std::vector<GraphEditor> editors;
   editors.reserve(source.graphs.size());
   Refusals refusals;
+  AddedGraphs added{source.graphs.size(), {}};
   for (const Graph& graph : source.graphs) {
-    GraphLowerer(graph, editors.emplace_back(Graph{.name = graph.name}, "lower"), refusals).run();
+    GraphLowerer(graph, editors.emplace_back(Graph{.name = graph.name}, "lower"), refusals, added).run();
   }
+  for (GraphEditor& editor : added.editors) editors.push_back(std::move(editor));
   refusals.throw_if_any("`circlet ops` lists what converts. Exporting with run_decompositions() may help.");
   complete_loop_bodies(editors);
   return editors;

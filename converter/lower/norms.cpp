@@ -82,8 +82,9 @@ Exprs updated_statistics(Arguments& args, Expr x, const Axes& axes) {
 }
 
 Exprs batch_norm(Arguments& args) {
-  const bool gives_moments = args.name_has("native"), is_functional = args.name_has("functional");
-  if (!args.flag("training")) {
+  const bool has_reserve = args.name_has("update");  // an empty result that only cuDNN fills
+  const bool gives_moments = args.name_has("native") || has_reserve, is_functional = args.name_has("functional");
+  if (!args.flag("training") && !args.name_has("with_update")) {
     const Expr result = with_running_statistics(args);
     return is_functional ? Exprs{result, {}, {}, args.tensor("running_mean"), args.tensor("running_var")}
                          : Exprs{result};
@@ -94,6 +95,7 @@ Exprs batch_norm(Arguments& args) {
   const Standardized s = standardize(x, axes, args.real("eps"));
   Exprs results{affine_by_channel(args, s.result)};
   if (gives_moments) results.insert(results.end(), {flatten(s.mean), flatten(s.inverse_deviation)});
+  if (has_reserve) results.emplace_back();
   for (const Expr statistic : updated_statistics(args, x, axes)) results.push_back(statistic);
   return results;
 }
@@ -137,6 +139,7 @@ void add_norms(Lowerings& table) {
   table.add("_native_batch_norm_legit_no_training _native_batch_norm_legit_functional", batch_norm);
   table.add("instance_norm", instance_norm);
   table.add("_weight_norm", weight_norm);
+  table.add("_batch_norm_no_update _batch_norm_with_update _batch_norm_with_update_functional", batch_norm);
 }
 
 }  // namespace circlet::converter

@@ -65,13 +65,29 @@ Expr bilinear(Arguments& args) {
   return linear(flatten(pairs, pairs.rank() - 2, pairs.rank()), flatten(weight, 1, 3), args.operand("bias"));
 }
 
+Expr trilinear(Arguments& args) {
+  args.ignore({"unroll_dim"});
+  const int rank = args.tensor("i1").rank() + static_cast<int>(args.integers("expand1").size());
+  const auto listed = [&](const std::string& name) {
+    return args.integers(name).empty() ? Axes() : args.axes(name, rank);
+  };
+  Expr terms = args.builder().integer(args.dtype(), 1);
+  for (const std::string number : {"1", "2", "3"}) {
+    Expr factor = args.operand("i" + number);
+    const Axes added = listed("expand" + number);
+    for (int axis = 0; axis < rank; ++axis) factor = contains(added, axis) ? unsqueeze(factor, axis) : factor;
+    terms = terms * factor;
+  }
+  return sum(terms, listed("sumdim"));
+}
+
 }  // namespace
 
 void add_products(Lowerings& table) {
   table.add("linear", [](Arguments& a) { return linear(a.self(), a.operand("weight"), a.operand("bias")); });
   table.add("bilinear", bilinear);
   table.add("matmul linalg_matmul", matmul);
-  table.add("mm bmm mv", [](Arguments& a) { return matmul(a.self(), a.operand(a.either("mat2", "vec"))); });
+  table.add("mm bmm mv _int_mm", [](Arguments& a) { return matmul(a.self(), a.operand(a.either("mat2", "vec"))); });
   table.add("dot vdot", [](Arguments& a) { return sum(a.self() * a.operand(a.either("tensor", "other")), {0}); });
   table.add("linalg_vecdot", [](Arguments& a) { return sum(a.operand("x") * a.operand("y"), {a.integer("dim")}); });
   table.add("outer ger", [](Arguments& a) { return outer(a.self(), a.operand("vec2")); });
@@ -86,6 +102,7 @@ void add_products(Lowerings& table) {
   table.add("addbmm", [](Arguments& a) {
     return blended(a, contract(a.operand("batch1"), a.operand("batch2"), {0, 2}, {0, 1}));
   });
+  table.add("_trilinear", trilinear);
 }
 
 }  // namespace circlet::converter

@@ -100,6 +100,17 @@ Expr dequantize(Arguments& args) {
   return grid.reals(cast(stored, args.dtype()));
 }
 
+Exprs choose_grid(Arguments& args) {
+  const Expr x = flatten(args.operand("input", DType::Float32));
+  const Expr low = minimum(amin(x, {0}, true), 0), high = relu(amax(x, {0}, true));
+  const Size lowest = args.size("quant_min"), highest = args.size("quant_max");
+  const bool is_symmetric = args.name_has("symmetric");
+  const Expr scale =
+      maximum((is_symmetric ? maximum(-low, high) * 2 : high - low) / (highest - lowest), args.real("eps"));
+  if (is_symmetric) return {scale, args.builder().integers({args.raw("dtype").dtype() == DType::UInt8 ? 128 : 0})};
+  return {scale, minimum(lowest - round_even(low / scale), highest)};
+}
+
 }  // namespace
 
 void add_quantization(Lowerings& table) {
@@ -108,6 +119,7 @@ void add_quantization(Lowerings& table) {
   table.add("_fake_quantize_per_tensor_affine_cachemask_tensor_qparams", fake_quantize);
   table.add("quantized_decomposed::quantize_per_tensor quantized_decomposed::quantize_per_channel", quantize);
   table.add("quantized_decomposed::dequantize_per_tensor quantized_decomposed::dequantize_per_channel", dequantize);
+  table.add("quantized_decomposed::choose_qparams quantized_decomposed::choose_qparams_symmetric", choose_grid);
 }
 
 }  // namespace circlet::converter

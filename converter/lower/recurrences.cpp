@@ -1,5 +1,6 @@
-// RNN, GRU and LSTM. A layer is unrolled over its sequence, which every runtime can run.
+// RNN, GRU and LSTM. A layer is unrolled over a sequence of fixed length, and is a loop over any other.
 #include "converter/expression/products.h"
+#include "converter/lower/loops.h"
 #include "converter/lower/lowerings.h"
 
 namespace circlet::converter {
@@ -53,17 +54,40 @@ std::vector<Cell> cells_of(Arguments& args, std::int64_t count) {
   return cells;
 }
 
-Exprs unrolled_layers(Arguments& args) {
+// These run one direction of a layer. They give the last state, and then the hidden states along the axis `time`.
+Exprs unrolled(const Arguments& args, const Cell& cell, Expr fed, Exprs state, int time, bool backwards) {
+  constexpr std::int64_t kLongest = 100'000;
+  const std::int64_t length = fed.dim(time);
+  if (length > kLongest) refuse("a sequence of {} steps is too long to unroll", length);
+  Exprs outputs(length);
+  for (std::int64_t count = 0; count < length; ++count) {
+    const std::int64_t step = backwards ? length - 1 - count : count;
+    state = advance(args, cell, pick(fed, time, step), state);
+    outputs[step] = state[0];
+  }
+  state.push_back(stack(outputs, time));
+  return state;
+}
+
+Exprs looped(Arguments& args, const Cell& cell, Expr fed, Exprs state, int time, bool backwards) {
+  state.push_back(broadcast_to(Term(0).like(fed), joined({fed.size(time)}, state[0].sizes())));
+  const auto one_step = [&](const Size& count, const Exprs& carried, const Exprs& fixed) {
+    const Size step = backwards ? fixed[0].size(time) - 1 - count : count;
+    Exprs next = advance(args, {{}, fixed[1], {}, fixed[2], fixed[3]}, pick(fixed[0], time, step), carried);
+    next.push_back(with_row(carried.back(), step, next[0]));
+    return next;
+  };
+  state = repeated(args, fed.size(time), state, {fed, cell.state_weights, cell.state_bias, cell.projection}, one_step);
+  state.back() = move_axis(state.back(), 0, time);
+  return state;
+}
+
+Exprs all_layers(Arguments& args) {
   const std::int64_t layers = args.integer("num_layers"), directions = args.flag("bidirectional") ? 2 : 1;
   const bool drops = args.real("dropout") != 0 && layers > 1;
   if (args.flag("train") && drops) refuse("dropout in training mode is random; call eval() before exporting");
   const int time = args.flag("batch_first") ? 1 : 0;
   Expr sequence = args.self();
-  const std::int64_t length = sequence.dim(time);
-  if (length == kDynamic) refuse("a recurrent layer is unrolled, so its sequence length must be fixed");
-  constexpr std::int64_t kLongest = 100'000;
-  if (length > kLongest) refuse("a sequence of {} steps is too long to unroll", length);
-
   const std::vector<Cell> cells = cells_of(args, layers * directions);
   const Exprs initial = first_state(args);
   std::vector<Exprs> finals(initial.size());
@@ -72,15 +96,12 @@ Exprs unrolled_layers(Arguments& args) {
     for (std::int64_t way = 0; way < directions; ++way) {
       const Cell& cell = cells[layer * directions + way];
       const Expr fed = linear(sequence, cell.input_weights, cell.input_bias);
-      Exprs state, outputs(length);
+      Exprs state;
       for (const Expr all : initial) state.push_back(pick(all, 0, layer * directions + way));
-      for (std::int64_t count = 0; count < length; ++count) {
-        const std::int64_t step = way == 0 ? count : length - 1 - count;
-        state = advance(args, cell, pick(fed, time, step), state);
-        outputs[step] = state[0];
-      }
-      both_ways.push_back(stack(outputs, time));
-      for (std::size_t i = 0; i < state.size(); ++i) finals[i].push_back(state[i]);
+      state = fed.dim(time) == kDynamic ? looped(args, cell, fed, state, time, way == 1)
+                                        : unrolled(args, cell, fed, state, time, way == 1);
+      both_ways.push_back(state.back());
+      for (std::size_t i = 0; i < finals.size(); ++i) finals[i].push_back(state[i]);
     }
     sequence = concatenate(both_ways, 2);
   }
@@ -92,7 +113,7 @@ Exprs unrolled_layers(Arguments& args) {
 }  // namespace
 
 void add_recurrences(Lowerings& table) {
-  table.add("lstm.input gru.input rnn_tanh.input rnn_relu.input", unrolled_layers);
+  table.add("lstm.input gru.input rnn_tanh.input rnn_relu.input", all_layers);
   table.add("lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell", single_cell);
 }
 

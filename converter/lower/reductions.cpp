@@ -121,11 +121,11 @@ void add_reductions(Lowerings& table) {
   });
   table.add("nansum nanmean", skipping_nan);
   table.add("var std var_mean std_mean", moments);
-  table.add("logsumexp", [](Arguments& a) {
+  table.add("logsumexp special_logsumexp", [](Arguments& a) {
     const Reduction r = reduction(a, a.self());
     return logsumexp(r.x, r.axes, r.keep);
   });
-  table.add("norm linalg_vector_norm",
+  table.add("norm linalg_vector_norm frobenius_norm",
             [](Arguments& a) { return vector_norm(reduction(a, a.self()), a.real_or(a.either("ord", "p"), 2)); });
   table.add("linalg_norm linalg_matrix_norm", vector_or_matrix_norm);
   table.add("cumsum cumprod logcumsumexp", running);

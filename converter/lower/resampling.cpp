@@ -30,7 +30,10 @@ struct Stretch {
   // Where each output pixel's centre lies among the input's.
   Expr centres(Expr x) const {
     const Expr at = cast(iota(x.builder(), to), working_type(x)), scale = ratio(x.builder(), working_type(x));
-    return aligns_corners ? at * scale : (at + 0.5) * scale - 0.5;
+    if (aligns_corners) return at * scale;
+    // What a rounded ratio lacks would grow with the position.
+    const double lacking = factor ? 1 / *factor - round_to(at.dtype(), 1 / *factor) : 0;
+    return lacking == 0 ? (at + 0.5) * scale - 0.5 : (at + 0.5) * scale + ((at + 0.5) * lacking - 0.5);
   }
 };
 

@@ -129,6 +129,15 @@ Expr select_scatter(Arguments& args) {
                      unsqueeze(args.operand("src", x.dtype()), axis));
 }
 
+Expr fill_diagonal(Arguments& args) {
+  const Expr x = args.self();
+  const auto along = [&](int axis) { return along_axis(iota(args.builder(), x.size(axis)), axis, x.rank()); };
+  const Expr rows = args.flag("wrap") ? floor_mod(along(0), x.size(1) + 1) : along(0);
+  Expr is_on = equal(rows, along(1));
+  for (int axis = 2; axis < x.rank(); ++axis) is_on = is_on & equal(rows, along(axis));
+  return select(is_on, args.operand("fill_value"), x);
+}
+
 }  // namespace
 
 void add_scatters(Lowerings& table) {
@@ -139,6 +148,7 @@ void add_scatters(Lowerings& table) {
   table.add("masked_scatter", masked_scatter);
   table.add("slice_scatter", slice_scatter);
   table.add("select_scatter", select_scatter);
+  table.add("fill_diagonal", fill_diagonal);
 }
 
 }  // namespace circlet::converter

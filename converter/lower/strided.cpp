@@ -2,6 +2,8 @@
 
 #include "converter/expression/indexing.h"
 #include "converter/lower/lowerings.h"
+#include "runtime/ir/aten_strides.h"
+#include "runtime/ir/size_expression.h"
 
 namespace circlet::converter {
 namespace {
@@ -84,11 +86,39 @@ Expr as_strided_scatter(Arguments& args) {
 
 Expr resize(Arguments& args) {
   const Expr x = flatten(args.tensor("self"));
-  const Sizes sizes = args.sizes("size");
+  const Sizes sizes = args.has("size") ? args.sizes("size") : args.tensor("the_template").sizes();
   return reshape(pad_axis(x, 0, {0, product(sizes) - x.size(0)}), sizes);
 }
 
 Expr own_positions(Arguments& args) { return positions(args.builder(), args.tensor("self").sizes()); }
+
+// Circle tensors have no strides and no offset, so these are what the export has recorded for PyTorch's.
+Expr recorded_number(Arguments& args) {
+  args.ignore({"self", "dim"});
+  const auto& recorded = args.source().value(args.node().outputs.at(0)).aten.sizes;
+  if (recorded.empty() || !recorded[0]) refuse("the export has not recorded its value");
+  return args.builder().scalar(args.evaluated(*recorded[0]));
+}
+
+// An export holds only for inputs that give the sample's answer.
+Expr is_contiguous(Arguments& args) {
+  const Value& x = args.source_value("self");
+  Shape shape = x.type.shape, strides = x.aten.strides;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == kDynamic) shape[axis] = x.aten.sizes.at(axis)->hint.value_or(kDynamic);
+  }
+  if (!is_static(shape) || strides.size() != shape.size()) refuse("the export has not recorded its operand's strides");
+  if (args.raw("memory_format").string().starts_with("channels_last") && shape.size() > 2) {
+    for (Shape* each : {&shape, &strides}) std::rotate(each->begin() + 1, each->begin() + 2, each->end());
+  }
+  return args.builder().integer(DType::Bool, same_layout(shape, strides, row_major_strides(shape)) ? 1 : 0);
+}
+
+Expr put_elements(Arguments& args) {
+  const Expr x = flatten(args.self()), at = wrap_indices(flatten(args.tensor("index")), x.size(0));
+  const Combine combine = args.flag("accumulate") ? Combine::Add : Combine::Replace;
+  return reshape(scatter_slices(x, 0, at, flatten(args.operand("source")), combine), args.self().sizes());
+}
 
 }  // namespace
 
@@ -104,11 +134,14 @@ void add_strided(Lowerings& table) {
   table.add("trace", [](Expr x) { return sum(diagonal_of(x, 0, 0, 1), {0}); });
   table.add("as_strided", as_strided);
   table.add("as_strided_scatter", as_strided_scatter);
-  table.add("resize", resize);
+  table.add("resize resize_as", resize);
 
   // The two operators with which functionalized() writes through any view.
   table.add("circlet::positions", own_positions);
   table.add("circlet::put", [](Arguments& a) { return put(a.tensor("self"), a.tensor("positions"), a.tensor("src")); });
+  table.add("put", put_elements);
+  table.add("sym_stride sym_storage_offset", recorded_number);
+  table.add("sym_is_contiguous", is_contiguous);
 }
 
 }  // namespace circlet::converter

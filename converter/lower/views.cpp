@@ -48,10 +48,11 @@ Expr squeeze_ones(Arguments& args) {
   return squeeze(x, axes);
 }
 
-Expr at_least(Arguments& args) {
-  const Expr x = self(args);
-  const int rank = static_cast<int>(args.result().shape.size());
-  return rank == 3 && x.rank() < 3 ? unsqueeze(with_rank(x, 2), 2) : with_rank(x, rank);
+Exprs at_least(Arguments& args) {
+  const int rank = args.name_has("1d") ? 1 : args.name_has("2d") ? 2 : 3;
+  Exprs all = args.has("tensors") ? args.tensors("tensors") : Exprs{self(args)};
+  for (Expr& x : all) x = rank == 3 && x.rank() < 3 ? unsqueeze(with_rank(x, 2), 2) : with_rank(x, rank);
+  return all;
 }
 
 Expr unflatten_axis(Arguments& args) {

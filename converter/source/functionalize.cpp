@@ -3,6 +3,7 @@
 
 #include "converter/expression/sizes.h"
 #include "converter/source/source_passes.h"
+#include "runtime/ir/aten_complex.h"
 #include "runtime/ir/aten_signature.h"
 #include "runtime/ir/graph_editor.h"
 
@@ -110,14 +111,17 @@ class Functionalizer {
     if (name == "permute") {
       Axes order = view.attributes.at("dims").integers();
       for (std::int64_t& axis : order) axis += axis < 0 ? std::ssize(order) : 0;
-      return one(view.op, {content}, {{"self", Operand{0}}, {"dims", inverse_order(order)}});
+      Attributes arguments = view.attributes;
+      arguments.set("dims", inverse_order(order));
+      return one(view.op, {content}, arguments);
     }
     if (name == "slice" || name == "select") {
       std::vector<ValueId> operands = view_operands(view, before);
       Attributes arguments = view.attributes;
       arguments.set("src", Operand{operands.size()});
+      if (is_complex_operator(view.op)) mark_complex_operand(arguments, operands.size());
       operands.push_back(content);
-      return one(fmt::format("aten.{}_scatter.default", name), operands, arguments);
+      return one(fmt::format("{}.{}_scatter.default", view.op.substr(0, view.op.find('.')), name), operands, arguments);
     }
     // Any other view: the same view of the elements' positions says where each element goes.
     const ValueId all = one("circlet.positions", {before}, {{"self", Operand{0}}});

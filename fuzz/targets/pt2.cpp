@@ -10,7 +10,7 @@ namespace circlet::fuzz {
 
 void pt2(std::string_view bytes) {
   Model model = read_pt2(Bytes::copy(bytes));
-  correct_shapes_after_lstm(model);
+  correct_recorded_types(model);
   stage([&] { run_on_both_kernel_sets(model, aten_reference()); });
   MemorySink sink;
   write_circle(convert(model, {}).model, sink);

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "runtime/core/error.h"
+#include "runtime/ir/aten_complex.h"
 
 namespace circlet {
 namespace {
@@ -102,12 +103,17 @@ std::optional<AtenSignature> parse_row(std::string_view op) {
 
 std::optional<AtenSignature> derive_signature(std::string_view op) {
   std::optional<AtenSignature> own = parse_row(op);
+  if (!own && is_complex_operator(op)) {
+    own = derive_signature(real_operator(op));
+    if (own) own->op = op;
+    return own;
+  }
   const std::optional<std::string> twin_name = functional_twin(op);
   const std::optional<AtenSignature> twin = twin_name ? parse_row(*twin_name) : std::nullopt;
   if (!twin || twin->parameters.empty()) return own;
   AtenSignature signature = own ? *own : AtenSignature{std::string(op), twin->parameters};
   // An in-place view, such as squeeze_ or detach_, changes no element, and later nodes read it by its new name.
-  signature.parameters.front().is_written = !twin->parameters.front().is_aliased;
+  signature.parameters.front().is_written = !twin->parameters.front().is_aliased && !op.starts_with("aten.resize");
   signature.parameters.front().is_aliased = true;
   return signature;
 }
@@ -144,6 +150,7 @@ std::vector<std::string> aten_signature_rows() {
 }
 
 std::string in_place_twin(std::string_view op) {
+  if (is_complex_operator(op)) return complex_operator(in_place_twin(real_operator(op)));
   for (const auto& [in_place, functional] : kRenamedTwins) {
     if (op == functional) return std::string(in_place);
   }
@@ -152,6 +159,10 @@ std::string in_place_twin(std::string_view op) {
 }
 
 std::optional<std::string> functional_twin(std::string_view op) {
+  if (is_complex_operator(op)) {
+    const std::optional<std::string> twin = functional_twin(real_operator(op));
+    return twin ? std::optional(complex_operator(*twin)) : std::nullopt;
+  }
   for (const auto& [in_place, functional] : kRenamedTwins) {
     if (op == in_place) return std::string(functional);
   }

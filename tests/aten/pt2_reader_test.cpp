@@ -85,13 +85,18 @@ TEST(Pt2Reader, KeepsUnknownOperatorsAndAcceptsBareInfinity) {
   EXPECT_EQ(node_named(bare, "masked_fill").attributes.at("value").real(), -HUGE_VAL);
 }
 
+TEST(Pt2Reader, RefusesAComplexInput) {
+  const Bytes edited = with_graph_edited(program_file("complex_functions"), "\"dtype\": 7", "\"dtype\": 10");
+  expect_error(ErrorKind::Unsupported, "the input 'args_0' is complex", [&] { read_pt2(edited); });
+}
+
 TEST(Pt2Reader, SaysWhatIsWrong) {
   const auto refuses = [](ErrorKind kind, std::string_view words, const std::string& old_text,
                           const std::string& new_text) {
     expect_error(kind, words, [&] { read_pt2(with_graph_edited(version("2.10"), old_text, new_text)); });
   };
   refuses(ErrorKind::Unsupported, "schema version 9", "\"major\": 8", "\"major\": 9");
-  refuses(ErrorKind::Unsupported, "complex", "\"dtype\": 7", "\"dtype\": 10");
+  refuses(ErrorKind::Unsupported, "complex tensors of half precision", "\"dtype\": 7", "\"dtype\": 9");
   refuses(ErrorKind::Unsupported, "'flavour' is not known", "\"approximate\"", "\"flavour\"");
   refuses(ErrorKind::BadInput, "not valid JSON", "{", "");
   refuses(ErrorKind::BadInput, "is stored as", "\"sizes\": [{\"as_int\": 6}", "\"sizes\": [{\"as_int\": 7}");

@@ -132,6 +132,17 @@ TEST(Verdict, PassesFlipsInATensorThatIsStillToBeClamped) {
   EXPECT_FALSE(warns(report, "harmless"));
 }
 
+// Each has its own way to look wrong: noise that must pass a sampling, a division by -0, a rounded ratio or base, an
+// unsorted search, and parts of complex tensors that have no twin in the other graph.
+TEST(Verdict, PassesRightConversionsThatRoundOddly) {
+  for (const std::string name : {"learned_grid", "suppression", "dynamic_resampling", "calculus", "statistics",
+                                 "complex_functions", "spectrogram"}) {
+    const Model source = load_model("tests/fixtures/programs/" + name + "/model.pt2");
+    const Report report = check(source, conversion_of(source));
+    EXPECT_TRUE(report.equivalent()) << name << "\n" << report;
+  }
+}
+
 TEST(Verdict, FailsACandidateThatCannotWrapAnIndex) {
   const Report report = check_against("rows", "rows_unwrapped");
   EXPECT_EQ(blamed(report), Names{"index"}) << report;

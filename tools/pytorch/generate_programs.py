@@ -24,13 +24,22 @@ from recording import Program, program
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-# Operators whose results are random or unset, or that are no part of inference on dense real tensors.
+# Operators whose results are random or unset, or that are no part of inference on dense tensors.
 LEFT_OUT = re.compile(
     r"empty|rand|normal(\.|$)|bernoulli|multinomial|uniform|cauchy|exponential|geometric|dropout|rrelu|fractional|resize"
-    r"|backward|\.grad|sparse|jiterator|^_scaled_mm|^torch\.(_scaled|ops.aten._(flash|eff))|complex|^c(double|float|half)"
-    r"|fft|stft|^linalg\.(?!norm$|vec|cross|diagonal|matrix_norm|multi_dot)|^special\.|^masked\.|^signal|hash|segment"
+    r"|backward|\.grad|sparse|jiterator|^_scaled_mm|^torch\.(_scaled|ops.aten._(flash|eff))|^chalf|^masked\.|^signal"
+    r"|^special\..*(bessel|polynomial|airy|zeta)|hash|segment"
 )
 LARGEST_SAMPLE = 4000  # elements
+
+
+def as_real(leaf: Any) -> Any:
+    """A model's own inputs and outputs must be real."""
+    return torch.view_as_real(leaf.resolve_conj()) if isinstance(leaf, Tensor) and leaf.is_complex() else leaf
+
+
+def like(original: Tensor, given: Tensor) -> Tensor:
+    return torch.view_as_complex(given) if original.is_complex() else given
 
 
 class Sample:
@@ -40,16 +49,16 @@ class Sample:
         self.operator = operator
         self.leaves, self.nesting = pytree.tree_flatten(((given.input, *given.args), given.kwargs))
         self.tensors = [
-            leaf.detach().clone(memory_format=torch.contiguous_format)
+            as_real(leaf).detach().clone(memory_format=torch.contiguous_format)
             for leaf in self.leaves
             if isinstance(leaf, Tensor)
         ]
 
     def __call__(self, *tensors: Any) -> list[Any]:
         supply = iter(tensors)
-        leaves = [next(supply) if isinstance(leaf, Tensor) else leaf for leaf in self.leaves]
+        leaves = [like(leaf, next(supply)) if isinstance(leaf, Tensor) else leaf for leaf in self.leaves]
         args, keywords = pytree.tree_unflatten(leaves, self.nesting)
-        return [leaf for leaf in pytree.tree_leaves(self.operator(*args, **keywords)) if leaf is not None]
+        return [as_real(leaf) for leaf in pytree.tree_leaves(self.operator(*args, **keywords)) if leaf is not None]
 
     def descriptions(self) -> list[str]:
         """The call in words, once for each of its results. Empty if it cannot be recorded."""
@@ -62,7 +71,7 @@ class Sample:
         except Exception:
             return []
         tensors = [*self.tensors, *results]
-        if not all(isinstance(t, Tensor) and not t.is_complex() and t.numel() <= LARGEST_SAMPLE for t in tensors):
+        if not all(isinstance(t, Tensor) and t.numel() <= LARGEST_SAMPLE for t in tensors):
             return []
         shown = [f"{str(t.dtype)[6:]}{list(t.shape)}" if isinstance(t, Tensor) else t for t in self.leaves]
         return [str(pytree.tree_unflatten(shown, self.nesting))] * len(results)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import torch
 import torch.nn.functional as F
 from recording import Function, Program, program
 from torch import Tensor, nn, randn, tensor
-from torch.export import Dim
+from torch._higher_order_ops.map import map as map_rows
+from torch._higher_order_ops.scan import scan
+from torch.export import Dim, ExportedProgram
 
 
 def writes_through_views(x: Tensor, rows: Tensor) -> list[Tensor]:
@@ -91,6 +94,50 @@ def dynamic_sequence(x: Tensor) -> list[Tensor]:
     ]
 
 
+def autocast(module: Any, x: Tensor) -> list[Tensor]:
+    with torch.autocast("cpu", dtype=torch.float16):
+        y = module.linear(x)
+        with torch.autocast("cpu", enabled=False):
+            exact = x @ x.mT
+        return [module.norm(y) @ x.mT, exact, F.mse_loss(y, x).half(), y.prod(-1).half()]
+
+
+def out_arguments(x: Tensor) -> list[Tensor]:
+    rows, largest, places = torch.zeros(4, 3, 4), torch.empty(2, 3), torch.empty(2, 3, dtype=torch.long)
+    torch.atan2(x, x + 1, out=rows[1:3])
+    torch.mul(rows, 2, out=rows)
+    torch.max(x, -1, out=(largest, places))
+    return [rows, largest, places, torch.sum(x, 1, out=torch.empty(0))]
+
+
+def maps_and_scans(x: Tensor, start: Tensor) -> list[Any]:
+    return [map_rows(lambda row, y: row.sin() + y, x, start), scan(lambda c, row: (c.tanh() + row, c * row), start, x)]
+
+
+def strides(x: Tensor) -> Tensor:
+    return x * torch.ops.aten.sym_stride(x.mT, 0) + torch.ops.aten.sym_storage_offset(x[1:])
+
+
+class OfAnyLength(Program):
+    """PyTorch 2.10 finds a recurrent layer's shapes by unrolling it, which fixes its length. This tells them."""
+
+    def export(self) -> ExportedProgram:
+        def lstm(x: Tensor, state: list[Tensor], *options: Any) -> tuple[Tensor, ...]:
+            return gru(x, state[0], *options)[0], state[0].clone(), state[1].clone()
+
+        def gru(x: Tensor, state: Tensor, *options: Any) -> tuple[Tensor, ...]:
+            return x.new_empty(*x.shape[:2], state.shape[-1] * (2 if options[-2] else 1)), state.clone()
+
+        key, aten = torch._C.DispatchKey.CompositeImplicitAutograd, torch.ops.aten
+        with (
+            mock.patch.dict(aten.lstm.input.py_kernels, {key: lstm}),
+            mock.patch.dict(aten.gru.input.py_kernels, {key: gru}),
+            mock.patch.dict(aten.lstm.input._dispatch_cache, clear=True),
+            mock.patch.dict(aten.gru.input._dispatch_cache, clear=True),
+        ):
+            return super().export()
+
+
 class NestedArguments(nn.Module):
     def forward(self, pair: list[Tensor], factor: int, absent: None, *, named: dict[str, Tensor]) -> dict[str, Any]:
         return {
@@ -148,3 +195,13 @@ def programs() -> Iterator[Program]:
         dynamic_shapes=(({0: Dim.DYNAMIC},),),
         run_inputs=(randn(5, 3),),
     )
+    yield program("autocast", autocast, x, linear=nn.Linear(4, 4), norm=nn.LayerNorm(4))
+    yield program("out_arguments", out_arguments, x)
+    yield program("maps_and_scans", maps_and_scans, x, randn(3, 4))
+    any_length: dict[str, Any] = {"dynamic_shapes": (({1: Dim.DYNAMIC},),), "run_inputs": (randn(2, 5, 4),)}
+    yield Program("strides", Function(strides, {}), (x,), **any_length)
+    stretch = Function(lambda x: F.interpolate(x.mT, scale_factor=1.7, mode="linear"), {})
+    yield Program("dynamic_resampling", stretch, (randn(2, 30, 4),), **any_length)
+    layers = {"lstm": nn.LSTM(4, 3, 2, batch_first=True, bidirectional=True, proj_size=2), "gru": nn.GRU(4, 2)}
+    recurrent = Function(lambda m, x: (m.lstm(x), m.gru(x.transpose(0, 1))), layers)
+    yield OfAnyLength("dynamic_recurrent", recurrent, (x,), **any_length)

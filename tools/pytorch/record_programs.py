@@ -1,4 +1,4 @@
-"""Records tests/fixtures/programs from real PyTorch. Needs torch and tico.
+"""Records tests/fixtures/programs from real PyTorch. Needs torch, torchvision and tico.
 
 python tools/pytorch/record_programs.py [NAME...]
 """
@@ -9,9 +9,11 @@ import argparse
 import warnings
 from pathlib import Path
 
+import complex_programs
 import elementwise_programs
 import graph_programs
 import layer_programs
+import numerical_programs
 import tensor_programs
 import torch
 
@@ -26,6 +28,8 @@ DECOMPOSED = {
         "convolutions",
         "dynamic_sequence",
         "factories",
+        "fourier_transforms",
+        "linear_algebra",
         "norms",
     ),
     *(
@@ -51,6 +55,8 @@ def main() -> None:
         tensor_programs,
         layer_programs,
         graph_programs,
+        complex_programs,
+        numerical_programs,
     ):
         torch.manual_seed(0)
         for program in family.programs():

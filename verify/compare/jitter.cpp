@@ -100,6 +100,12 @@ std::optional<std::vector<Tensor>> Jitter::before_node(const Graph& graph, const
     if (!is_large_weight(slot)) movable.push_back(slot);
   }
   for (const std::size_t slot : movable) inputs[slot] = moved(inputs[slot], spares_weight ? std::numbers::sqrt2 : 1);
+  if (node.op.starts_with("aten.grid_sampler") && std::count(movable.begin(), movable.end(), 1) > 0) {
+    // A coordinate is measured from -1 before it is used, so its error does not shrink near 0.
+    for (double& coordinate : inputs[1].mutable_values<double>()) coordinate += 1;
+    inputs[1] = moved(inputs[1]);
+    for (double& coordinate : inputs[1].mutable_values<double>()) coordinate -= 1;
+  }
   return std::nullopt;
 }
 

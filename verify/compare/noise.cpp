@@ -1,6 +1,7 @@
 #include "verify/compare/noise.h"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 
 #include "runtime/core/error.h"
@@ -12,6 +13,17 @@ namespace {
 std::size_t index(ValueId id) { return static_cast<std::size_t>(id); }
 
 bool steps(Numerics numerics) { return numerics == Numerics::Steps || numerics == Numerics::RoundsThenSteps; }
+
+// These step in places, but between those their floating results move with their operands, and so carry noise on.
+bool slopes_between_steps(std::string_view op) {
+  constexpr std::string_view kPrefixes[] = {
+      "aten.grid_sampler", "aten.max.",  "aten.min.",  "aten.max_pool",  "aten.adaptive_max_pool",
+      "aten.cumm",         "aten.topk.", "aten.sort.", "aten.kthvalue.", "aten.median.",
+
+      "aten.remainder",    "aten.fmod",  "aten.frac",  "complex.",       "torchvision.roi_align."};
+  return std::any_of(std::begin(kPrefixes), std::end(kPrefixes),
+                     [&](std::string_view prefix) { return op.starts_with(prefix); });
+}
 
 // A disturbed run that follows the plain one, a node behind.
 class Rerun final : public Jitter {
@@ -38,6 +50,23 @@ class Rerun final : public Jitter {
 
   void follow_plain(ValueId id) {
     if (alive_ && execution_.value(id).shape() == plain_.value(id).shape()) execution_.replace(id, plain_.value(id));
+  }
+
+  // Takes back the jumps that the disturbance has caused at a step.
+  void hold_step(const Node& node, ValueId id) {
+    constexpr double kLeastJump = 1e-3;  // of the largest element
+    if (!alive_ || passed_through(node, id)) return;
+    const Tensor &made = execution_.value(id), &plain = plain_.value(id);
+    if (!is_floating(made.dtype()) || made.shape() != plain.shape() || !slopes_between_steps(node.op))
+      return follow_plain(id);
+    const double least = kLeastJump * scale_of(plain).largest[0];
+    const std::vector<double> unmoved = plain.to_reals();
+    Tensor held = made.widened().clone();
+    const auto elements = held.mutable_values<double>();
+    for (std::size_t i = 0; i < unmoved.size(); ++i) {
+      if (!(std::abs(elements[i] - unmoved[i]) < least)) elements[i] = unmoved[i];
+    }
+    execution_.replace(id, held);
   }
 
   // A candidate may compute half precision in float32, and so round the value only after its restart.
@@ -146,7 +175,7 @@ void run_together(const Side& side, const std::vector<Tensor>& inputs, const Noi
     const bool holds_step = !flipping_gain && matters[position] && steps(side.numerics(position));
     for (const ValueId id : graph.nodes[position].outputs) {
       for (Rerun& rerun : reruns) {
-        if (holds_step && rerun.alive() && !rerun.passed_through(graph.nodes[position], id)) rerun.follow_plain(id);
+        if (holds_step) rerun.hold_step(graph.nodes[position], id);
       }
       for (auto [entry, last] = wanted.equal_range(id); entry != last; ++entry) show(entry->second, id);
       for (Rerun& rerun : reruns) {

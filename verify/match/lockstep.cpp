@@ -1,9 +1,19 @@
 #include "verify/match/lockstep.h"
 
+#include <algorithm>
+#include <cmath>
 #include <map>
 
 namespace circlet::verify {
 namespace {
+
+// The two zeros compare equal, but a division makes opposite infinities of them.
+bool has_negative_zero(const Tensor& tensor) {
+  if (!is_floating(tensor.dtype())) return false;
+  const Tensor wide = tensor.widened();
+  const std::span<const double> values = wide.values<double>();
+  return std::any_of(values.begin(), values.end(), [](double value) { return value == 0 && std::signbit(value); });
+}
 
 // The source's run, which holds each paired value from when it is made until the candidate asks for it.
 class SourceRun {
@@ -101,7 +111,8 @@ std::optional<CandidateFailure> run_candidate(const Graphs& graphs, const Pairin
         const Comparison& made = pass.sites[found->second] =
             compare(graphs, pair, expected, actual, probe.nans, inspected);
         const bool equal = made.deviation.largest == ByClass{} && made.deviation.broken_at < 0 && !side.range(id);
-        if (!options.restarts || inspected || equal) continue;
+        if (!options.restarts || inspected || (equal && !has_negative_zero(expected) && !has_negative_zero(actual)))
+          continue;
         execution.replace(id, side.stored(id, pair.layout.to_candidate(expected, actual.shape())));
       }
     }

@@ -2,6 +2,7 @@
 #include "kernels/reference/aten/arithmetic.h"
 
 #include <numbers>
+#include <numeric>
 
 #include "kernels/reference/aten/elementwise.h"
 #include "kernels/reference/aten/registry.h"
@@ -100,7 +101,10 @@ const RealFunction kRealFunctions[] = {
     {"logaddexp", Numerics::Rounds, log_add_exp},
     {"logaddexp2", Numerics::Rounds,
      [](double a, double b) { return log_add_exp(a * std::numbers::ln2, b * std::numbers::ln2) / std::numbers::ln2; }},
-    {"xlogy", Numerics::Rounds, [](double a, double b) { return a == 0 && !std::isnan(b) ? 0 : a * std::log(b); }},
+    {"special_xlog1py", Numerics::Rounds,
+     [](double a, double b) { return a == 0 && !std::isnan(b) ? 0 : a * std::log1p(b); }},
+    {"xlogy special_xlogy", Numerics::Rounds,
+     [](double a, double b) { return a == 0 && !std::isnan(b) ? 0 : a * std::log(b); }},
 };
 
 }  // namespace
@@ -186,6 +190,17 @@ void add_arithmetic(Registry& registry) {
   registry.add("heaviside", Numerics::Steps, [](const Arguments& args) {
     return zip_same(args.term(0), args.term(1),
                     [](auto a, auto b) { return a == 0 ? b : static_cast<decltype(a)>(a > 0); });
+  });
+  registry.add("gcd lcm", Numerics::Exact, [](const Arguments& args) {
+    return zip_integer(
+        args.term(0), args.term(1), [is_multiple = args.is_operator("lcm")](std::int64_t a, std::int64_t b) {
+          const auto magnitude = [](std::int64_t x) {
+            return static_cast<std::uint64_t>(x < 0 ? minus(std::int64_t{0}, x) : x);
+          };
+          const std::uint64_t divisor = std::gcd(magnitude(a), magnitude(b));
+          return static_cast<std::int64_t>(is_multiple && divisor > 0 ? magnitude(a) / divisor * magnitude(b)
+                                                                      : divisor);
+        });
   });
 }
 

@@ -1,5 +1,7 @@
 // Convolutions of any number of spatial axes, and the unfolding of patches that they are built on.
 #include "kernels/reference/aten/elementwise.h"
+#include "kernels/reference/aten/gradients.h"
+#include "kernels/reference/aten/lanes.h"
 #include "kernels/reference/aten/products.h"
 #include "kernels/reference/aten/registry.h"
 #include "kernels/reference/aten/spatial.h"
@@ -132,19 +134,27 @@ Tensor folded(const Tensor& columns, const Shape& planes, const Shape& sizes, co
   return converted(images, columns.dtype());
 }
 
-Tensor transposed_convolution(const Arguments& args, const Tensor& input, const Tensor& weight, std::int64_t groups) {
+// Adds each input element, times the kernel, into images of these sizes.
+Tensor spread(const Arguments& args, const Tensor& input, const Tensor& weight, std::int64_t groups,
+              const Shape& sizes) {
   const Sliding sliding(args, spatial_part(weight.shape()));
   const Shape positions = spatial_part(input.shape());
-  Shape sizes = args.per_axis("output_padding", positions.size(), {0});
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    sizes[i] += element_count(Shape{positions[i] - 1, sliding.stride[i]}) + sliding.reach(i) - 2 * sliding.before[i];
-  }
   const std::int64_t batch = input.shape()[0], channels = weight.shape()[0] / groups;
   const std::int64_t taps = element_count(part_of(weight.shape(), 1, weight.rank()));
   const Tensor columns = matmul(transposed(reshaped(weight, {groups, channels, taps}), 1, 2),
                                 reshaped(input, {batch, groups, channels, element_count(positions)}), args.parallel());
   args.note_terms(channels * element_count(sliding.kernel));
   return folded(columns, {batch, times(weight.shape()[1], groups)}, sizes, sliding, positions);
+}
+
+Tensor transposed_convolution(const Arguments& args, const Tensor& input, const Tensor& weight, std::int64_t groups) {
+  const Sliding sliding(args, spatial_part(weight.shape()));
+  Shape sizes = args.per_axis("output_padding", weight.rank() - 2, {0});
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    sizes[i] +=
+        element_count(Shape{input.shape()[2 + i] - 1, sliding.stride[i]}) + sliding.reach(i) - 2 * sliding.before[i];
+  }
+  return spread(args, input, weight, groups, sizes);
 }
 
 Tensor forward_convolution(const Arguments& args, const Tensor& input, const Tensor& weight, std::int64_t groups) {
@@ -163,6 +173,35 @@ Tensor forward_convolution(const Arguments& args, const Tensor& input, const Ten
                                          : convolve_groups(patches, weight, groups, result, args.parallel());
   }
   return converted(result, input.dtype());
+}
+
+// The kernel slides over one of the input and the output's gradient, and the other has an element for each step.
+Tensors convolution_backward(const Arguments& args) {
+  const Tensor gradient = args.self(), input = args.tensor("input"), weight = args.tensor("weight");
+  require_rank(weight, 3, 5, "weight");
+  for (const Tensor& operand : {gradient, input}) require_rank(operand, weight.rank(), weight.rank(), "an operand");
+  const std::int64_t groups = args.integer("groups"), batch = input.shape()[0];
+  require(groups > 0 && weight.shape()[0] % groups == 0, "{} filters do not make {} groups", weight.shape()[0], groups);
+  const bool is_transposed = args.flag("transposed");
+  const Tensor &images = is_transposed ? gradient : input, &steps = is_transposed ? input : gradient;
+  const Shape positions = spatial_part(steps.shape());
+  const auto within_steps = [&](Tensor x) {
+    for (std::size_t i = 0; i < positions.size(); ++i)
+      x = narrowed(x, x.rank() - positions.size() + i, 0, positions[i]);
+    return x;
+  };
+  const Tensor by_input = is_transposed ? within_steps(forward_convolution(args, gradient, weight, groups))
+                                        : spread(args, gradient, weight, groups, spatial_part(input.shape()));
+  const Sliding sliding(args, spatial_part(weight.shape()));
+  const std::int64_t count = element_count(positions), taps = element_count(part_of(weight.shape(), 1, weight.rank()));
+  const Tensor patches = reshaped(within_steps(sliding.patches(sliding.pad(images))), {batch, groups, taps, count});
+  const Tensor by_image = matmul(reshaped(steps, {batch, groups, weight.shape()[0] / groups, count}),
+                                 transposed(patches, 2, 3), args.parallel());
+  Axes all_but_channels = axis_range(2, gradient.rank());
+  all_but_channels.push_back(0);
+  args.note_terms(std::max(args.call().terms(), batch * count));
+  return asked_for(args,
+                   {by_input, reshaped(summed(by_image, {0}), weight.shape()), summed(gradient, all_but_channels)});
 }
 
 Tensor im2col(const Arguments& args) {
@@ -209,6 +248,7 @@ void add_convolutions(Registry& registry) {
                [](const Arguments& args) { return convolution(args, args.self(), args.tensor("weight"), true); });
   registry.add("im2col", Numerics::Moves, im2col);
   registry.add("col2im", Numerics::Sums, col2im);
+  registry.add("convolution_backward", Numerics::Sums, convolution_backward);
 }
 
 }  // namespace circlet::aten

@@ -4,6 +4,7 @@
 #include "kernels/reference/aten/elementwise.h"
 #include "kernels/reference/aten/indexing.h"
 #include "kernels/reference/aten/registry.h"
+#include "kernels/reference/aten/special_functions.h"
 
 namespace circlet::aten {
 namespace {
@@ -29,11 +30,11 @@ Tensor arange(const Arguments& args) {
                            : args.term(name);
   };
   const Term start = bound("start", 0), end = bound("end", 0), step = bound("step", 1);
-  const bool real_bounds = is_floating(result_type({start, end, step}));
+  const bool real_bounds = args.is_operator(".range") || is_floating(result_type({start, end, step}));
   const DType dtype = args.dtype_or(real_bounds ? DType::Float32 : DType::Int64);
   const double first = start.tensor.real(0), stride = step.tensor.real(0);
   const double distance = real_bounds ? end.tensor.real(0) - first : subtract(end, start).real(0);
-  const double count = std::ceil(distance / stride);
+  const double count = args.is_operator(".range") ? std::floor(distance / stride) + 1 : std::ceil(distance / stride);
   if (!(distance / stride >= 0 && count < 0x1p60)) {
     fail(ErrorKind::Undefined, "steps of {} do not lead from {} to {}", stride, first, end.tensor.real(0));
   }
@@ -57,21 +58,39 @@ Tensor spaced(const Arguments& args) {
   const double start = bound("start"), end = bound("end"), base = powers ? args.exact_real("base") : 0;
   const std::int64_t count = args.integer("steps");
   const double step = count > 1 ? (end - start) / static_cast<double>(count - 1) : 0;
-  return generated(dtype, count, [=](std::int64_t i) {
+  const auto point = [=](std::int64_t i) {
     const bool from_start = i < count / 2 || count == 1;
     const double value =
         from_start ? start + step * static_cast<double>(i) : end - step * static_cast<double>(count - 1 - i);
     return powers ? std::pow(base, value) : value;
+  };
+  if (!is_floating(dtype) || args.call().inputs().empty()) return generated(dtype, count, point);
+  // Between bounds that come from data, the points are no constants.
+  Tensor result = workspace(dtype, {count});
+  for (std::int64_t i = 0; i < count; ++i) result.set_real(i, point(i));
+  return result;
+}
+
+// `height` takes a position from -1 to 1 across the window.
+Tensor window(const Arguments& args, const std::function<double(double)>& height) {
+  const std::int64_t length = args.integer("window_length");
+  const auto period = static_cast<double>(args.has("periodic") && !args.flag("periodic") ? length - 1 : length);
+  return generated(args.dtype_or(DType::Float32), length,
+                   [&](std::int64_t i) { return length == 1 ? 1 : height(2 * static_cast<double>(i) / period - 1); });
+}
+
+Tensor cosine_window(const Arguments& args, double alpha, double beta, double gamma = 0) {
+  if (args.has("alpha")) alpha = args.exact_real("alpha");
+  if (args.has("beta")) beta = args.exact_real("beta");
+  return window(args, [=](double at) {
+    return alpha + beta * std::cos(std::numbers::pi * at) + gamma * std::cos(2 * std::numbers::pi * at);
   });
 }
 
-Tensor window(const Arguments& args, double alpha, double beta) {
-  const std::int64_t length = args.integer("window_length");
-  const auto period = static_cast<double>(args.has("periodic") && !args.flag("periodic") ? length - 1 : length);
-  if (args.has("alpha")) alpha = args.exact_real("alpha");
-  if (args.has("beta")) beta = args.exact_real("beta");
-  return generated(args.dtype_or(DType::Float32), length, [=](std::int64_t i) {
-    return length == 1 ? 1 : alpha - beta * std::cos(2 * std::numbers::pi * static_cast<double>(i) / period);
+Tensor kaiser_window(const Arguments& args) {
+  return window(args, [beta = std::abs(args.has("beta") ? args.exact_real("beta") : 12)](double at) {
+    const double own = beta * std::sqrt(std::abs(1 - at * at));
+    return scaled_bessel(0, own) / scaled_bessel(0, beta) * std::exp(own - beta);
   });
 }
 
@@ -108,13 +127,19 @@ void add_factories(Registry& registry) {
   registry.add("fill", kExact, [](const Arguments& args) {
     return expanded(converted(args.tensor("value"), args.self().dtype()), args.self().shape());
   });
-  registry.add("arange", Numerics::Rounds, arange);
+  registry.add("arange range", Numerics::Rounds, arange);
   registry.add("linspace logspace", Numerics::Rounds, spaced);
-  registry.add("hann_window", Numerics::Rounds, [](const Arguments& args) { return window(args, 0.5, 0.5); });
-  registry.add("hamming_window", Numerics::Rounds, [](const Arguments& args) { return window(args, 0.54, 0.46); });
+  registry.add("hann_window", Numerics::Rounds, [](const Arguments& args) { return cosine_window(args, 0.5, 0.5); });
+  registry.add("hamming_window", Numerics::Rounds,
+               [](const Arguments& args) { return cosine_window(args, 0.54, 0.46); });
   registry.add("eye", kExact, eye);
   registry.add("tril_indices", kExact, [](const Arguments& args) { return triangle_indices(args, false); });
   registry.add("triu_indices", kExact, [](const Arguments& args) { return triangle_indices(args, true); });
+  registry.add("blackman_window", Numerics::Rounds,
+               [](const Arguments& args) { return cosine_window(args, 0.42, 0.5, 0.08); });
+  registry.add("bartlett_window", Numerics::Rounds,
+               [](const Arguments& args) { return window(args, [](double at) { return 1 - std::abs(at); }); });
+  registry.add("kaiser_window", Numerics::Rounds, kaiser_window);
 }
 
 }  // namespace circlet::aten

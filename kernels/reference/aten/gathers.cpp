@@ -69,7 +69,24 @@ Tensor one_hot(const Arguments& args) {
   return result;
 }
 
-// PyTorch returns three more tensors, which only its backward pass reads. They are given as zeros.
+// What PyTorch returns for its backward pass: each index's bag, each bag's size, and for a maximum the rows that won.
+struct BagFacts {
+  Tensor bags, sizes, winners;
+
+  // Each in the shape that the export declares, which for some modes is empty.
+  Tensors as_declared(const Arguments& args) const {
+    Tensors results;
+    for (std::size_t slot = 1; slot < std::min<std::size_t>(args.call().node().outputs.size(), 4); ++slot) {
+      const TensorType& type = args.call().output_value(slot).type;
+      const Tensor& fact = slot == 1 ? bags : type.shape.size() == 2 ? winners : sizes;
+      const bool is_cut = type.shape.size() == 1 && type.shape[0] != kDynamic;
+      results.push_back(
+          converted(is_cut ? padded(fact, {0}, {type.shape[0] - fact.size()}, Scalar::integer(0)) : fact, type.dtype));
+    }
+    return results;
+  }
+};
+
 Tensors embedding_bag(const Arguments& args) {
   enum Mode { kSum, kMean, kMax };
   Tensor rows = embedding(args);
@@ -83,28 +100,45 @@ Tensors embedding_bag(const Arguments& args) {
 
   const std::int64_t mode = args.integer("mode");
   Tensors results{Tensor::wide(rows.dtype(), {std::ssize(edges) - 1, rows.shape()[1]})};
-  for (std::size_t bag = 0; bag + 1 < edges.size(); ++bag) {
+  BagFacts facts{Tensor::zeros(DType::Int64, {std::ssize(indices)}),
+                 Tensor::zeros(DType::Int64, {std::ssize(edges) - 1}), Tensor::zeros(DType::Int64, results[0].shape())};
+  for (std::int64_t bag = 0; bag + 1 < std::ssize(edges); ++bag) {
     if (edges[bag] > edges[bag + 1]) fail(ErrorKind::Undefined, "offsets[{}] is less than the one before it", bag + 1);
     std::vector<std::int64_t> members;
     for (std::int64_t i = edges[bag]; i < edges[bag + 1]; ++i) {
+      facts.bags.set_integer(i, bag);
       if (indices[i] != padding) members.push_back(i);
     }
     if (members.empty()) continue;
     const Lanes lanes(converted(taken_along(rows, 0, members), floating_type(rows.dtype())), {0});
-    selected(results[0], 0, static_cast<std::int64_t>(bag))
-        .assign(reduce_lanes<double>(lanes, DType::Float64, [=](auto values) {
-          return mode == kMax    ? *std::max_element(values.begin(), values.end())
-                 : mode == kMean ? mean_of(values)
-                                 : sum_of(values);
-        }));
+    if (mode != kSum) facts.sizes.set_integer(bag, lanes.length);
+    selected(facts.winners, 0, bag).assign(reduce_lanes<double>(lanes, DType::Int64, [&](auto values) {
+      return indices[members[std::max_element(values.begin(), values.end()) - values.begin()]];
+    }));
+    selected(results[0], 0, bag).assign(reduce_lanes<double>(lanes, DType::Float64, [=](auto values) {
+      return mode == kMax    ? *std::max_element(values.begin(), values.end())
+             : mode == kMean ? mean_of(values)
+                             : sum_of(values);
+    }));
     args.note_terms(std::max(args.call().terms(), lanes.length));
   }
-  for (std::size_t slot = 1; slot < args.call().node().outputs.size(); ++slot) {
-    TensorType type = args.call().output_value(slot).type;
-    std::replace(type.shape.begin(), type.shape.end(), kDynamic, std::int64_t{0});
-    results.push_back(Tensor::zeros(type.dtype, type.shape));
-  }
+  for (const Tensor& fact : facts.as_declared(args)) results.push_back(fact);
   return results;
+}
+
+// Indices that the mask rules out may lie anywhere.
+Tensor masked_index(const Arguments& args) {
+  const Tensor x = args.self();
+  Tensors indices = args.tensors("indices");
+  require_rank(x, indices.size(), SIZE_MAX, "self");
+  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
+    if (!indices[axis].defined()) continue;
+    indices[axis] = map_same(indices[axis], [size = x.shape()[axis]](auto index) {
+      return std::max<decltype(index)>(std::min<decltype(index)>(index, size - 1), -size);
+    });
+  }
+  return where(args.tensor("mask"), read(x, advanced_selection(x.shape(), indices)),
+               converted(args.tensor("fill"), x.dtype()));
 }
 
 }  // namespace
@@ -131,6 +165,7 @@ void add_gathers(Registry& registry) {
   });
   registry.add("one_hot", Numerics::Exact, one_hot);
   registry.add("embedding_bag _embedding_bag _embedding_bag_forward_only", Numerics::Sums, embedding_bag);
+  registry.add("_unsafe_masked_index", Numerics::Exact, masked_index);
 }
 
 }  // namespace circlet::aten

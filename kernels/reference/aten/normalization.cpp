@@ -140,7 +140,7 @@ Tensors batch_norm(const Arguments& args) {
   const Tensor input = args.self();
   require_rank(input, 2, SIZE_MAX, "input");
   Tensors results, running{args.optional_tensor("running_mean"), args.optional_tensor("running_var")};
-  if (args.flag("training") || !args.has("running_mean")) {
+  if (args.flag("training") || args.is_operator("with_update") || !args.has("running_mean")) {
     Axes axes = axis_range(2, input.rank());
     axes.push_back(0);
     const Standardized x(args, input, axes);
@@ -150,6 +150,7 @@ Tensors batch_norm(const Arguments& args) {
   } else {
     results = by_running_statistics(args, input);
   }
+  if (args.is_operator("_update")) results.push_back(Tensor::zeros(DType::UInt8, {0}));  // cuDNN's scratch space
   if (args.is_operator("_functional")) results.insert(results.end(), running.begin(), running.end());
   return with_statistics(args, results);
 }
@@ -178,7 +179,8 @@ void add_normalization(Registry& registry) {
   registry.add("group_norm native_group_norm", kSums, group_norm);
   registry.add(
       "batch_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional "
-      "_native_batch_norm_legit_no_training",
+      "_native_batch_norm_legit_no_training _batch_norm_no_update _batch_norm_with_update "
+      "_batch_norm_with_update_functional",
       kSums, batch_norm);
   registry.add("instance_norm", kSums, [](const Arguments& args) {
     require_rank(args.self(), 2, SIZE_MAX, "input");

@@ -1,4 +1,5 @@
 // Extremes, sorting and searching. NaN counts as the largest value, and of equal values the first is chosen.
+#include <map>
 #include <numeric>
 
 #include "kernels/reference/aten/elementwise.h"
@@ -68,7 +69,7 @@ Tensors sorted(const Arguments& args, bool descending, std::optional<std::int64_
   return {lanes.restored(picked(lanes, indices, x.dtype())), lanes.restored(indices)};
 }
 
-// The k-th smallest, counted from 0; without k the lower median, or a NaN if there is one.
+// The k-th smallest, counted from 0; without k the lower median, or for `median` a NaN if there is one.
 Tensors ranked(const Arguments& args, std::optional<std::int64_t> k) {
   const Tensor x = args.self();
   const Lanes lanes(x, reduced_axes(args, x.rank()), args.flag("keepdim"));
@@ -78,8 +79,12 @@ Tensors ranked(const Arguments& args, std::optional<std::int64_t> k) {
   Tensor indices = workspace(DType::Int64, lanes.reduced_shape);
   for (std::int64_t i = 0; i < lanes.count; ++i) {
     const std::int64_t first = i * lanes.length;
-    std::int64_t chosen = order.integer(first + k.value_or((lanes.length - 1) / 2));
-    for (std::int64_t j = lanes.length; !k && j-- > 0;)
+    const bool skips_nan = args.is_operator("nanmedian");
+    std::int64_t counted = lanes.length;
+    for (std::int64_t j = 0; skips_nan && j < lanes.length; ++j)
+      counted -= std::isnan(lanes.elements.real(first + j)) ? 1 : 0;
+    std::int64_t chosen = order.integer(first + k.value_or((counted - 1) / 2));
+    for (std::int64_t j = lanes.length; !k && !skips_nan && j-- > 0;)
       chosen = std::isnan(lanes.elements.real(first + j)) ? j : chosen;
     indices.set_integer(i, chosen);
   }
@@ -143,6 +148,54 @@ Tensor isin(const Arguments& args) {
   return is_floating(dtype) ? look_up(tests.values<double>()) : look_up(tests.values<std::int64_t>());
 }
 
+// The smallest of the commonest values, at its last place.
+Tensors mode(const Arguments& args) {
+  const Lanes lanes(args.self(), reduced_axes(args, args.self().rank()), args.flag("keepdim"));
+  require_elements(lanes);
+  const Tensor indices = reduce_any(lanes, DType::Int64, []<typename T>(std::span<const T> values) {
+    std::map<T, std::int64_t> counts;
+    std::int64_t best = 0;
+    for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+      if (is_nan(values[i])) fail(ErrorKind::Undefined, "NaN has no place among the values of a mode");
+      const std::int64_t count = ++counts[values[i]], most = counts[values[best]];
+      if (count > most || (count == most && values[i] <= values[best])) best = i;
+    }
+    return best;
+  });
+  return {picked(lanes, indices, args.self().dtype()), indices};
+}
+
+// The values, each element's place among them, and how often each occurs. What is not asked for is empty.
+Tensors unique(const Arguments& args) {
+  const Tensor x = args.self();
+  if (args.has("dim") && x.rank() > 1)
+    fail(ErrorKind::Unsupported, "unique slices along a dimension are not supported");
+  const Lanes lanes(reshaped(x, {x.size()}), {0});
+  const Shape order =
+      args.is_operator("consecutive") ? offsets_of({x.size()}, {1}) : sorted_indices(lanes, false).to_integers();
+  const auto same = [&](std::int64_t a, std::int64_t b) {
+    return is_floating(x.dtype()) ? lanes.elements.real(a) == lanes.elements.real(b)
+                                  : lanes.elements.integer(a) == lanes.elements.integer(b);
+  };
+  Shape firsts, counts, places(order.size());
+  for (const std::int64_t position : order) {
+    if (firsts.empty() || !same(firsts.back(), position)) {
+      firsts.push_back(position);
+      counts.push_back(0);
+    }
+    ++counts.back();
+    places[position] = std::ssize(firsts) - 1;
+  }
+  Tensors results{taken(x, firsts, {std::ssize(firsts)}), Tensor::of_integers(DType::Int64, x.shape(), places),
+                  Tensor::of_integers(DType::Int64, {std::ssize(counts)}, counts)};
+  if (!args.flag("return_counts")) results[2] = Tensor::zeros(DType::Int64, {0});
+  results.resize(std::min(results.size(), args.call().node().outputs.size()));
+  for (std::size_t slot = 1; slot < results.size(); ++slot) {
+    if (args.call().output_value(slot).type.shape == Shape{0}) results[slot] = Tensor::zeros(DType::Int64, {0});
+  }
+  return results;
+}
+
 }  // namespace
 
 void add_ordering(Registry& registry) {
@@ -167,13 +220,17 @@ void add_ordering(Registry& registry) {
   registry.add("topk", Numerics::Steps,
                [](const Arguments& args) { return sorted(args, args.flag("largest"), args.integer("k")); });
   registry.add("kthvalue", Numerics::Steps, [](const Arguments& args) { return ranked(args, args.integer("k") - 1); });
-  registry.add("median.dim", Numerics::Steps, [](const Arguments& args) { return ranked(args, std::nullopt); });
-  registry.add("median.default", Numerics::Exact, [](const Arguments& args) { return ranked(args, std::nullopt)[0]; });
+  registry.add("median.dim nanmedian.dim", Numerics::Steps,
+               [](const Arguments& args) { return ranked(args, std::nullopt); });
+  registry.add("median.default nanmedian.default", Numerics::Exact,
+               [](const Arguments& args) { return ranked(args, std::nullopt)[0]; });
   registry.add("searchsorted", Numerics::Steps,
                [](const Arguments& args) { return search(args, args.tensor("sorted_sequence")); });
   registry.add("bucketize", Numerics::Steps,
                [](const Arguments& args) { return search(args, args.tensor("boundaries")); });
   registry.add("isin", Numerics::Steps, isin);
+  registry.add("mode", Numerics::Steps, mode);
+  registry.add("_unique _unique2 unique_consecutive", Numerics::Steps, unique);
 }
 
 }  // namespace circlet::aten

@@ -54,16 +54,17 @@ Windows adaptive_windows(std::int64_t count, std::int64_t size) {
 // A pool over the last axes of a tensor, seen as one over three.
 class Pool {
  public:
-  Pool(const Arguments& args, const Tensor& input, std::size_t axes) : plain_(input.cast(DType::Float64)) {
+  // An adaptive pool is one with `output_sizes`.
+  Pool(const Arguments& args, const Tensor& input, std::size_t axes, const Shape& output_sizes)
+      : plain_(input.cast(DType::Float64)) {
     require_rank(input, axes + 1, axes + 2, "self");
     shape = part_of(input.shape(), 0, input.rank() - axes);
     planes_ = element_count(shape);
     for (std::size_t axis = 0; axis < axes; ++axis) {
       const std::size_t slot = 3 - axes + axis;
       sizes_[slot] = input.shape()[input.rank() - axes + axis];
-      windows_[slot] = args.has("output_size")
-                           ? adaptive_windows(args.per_axis("output_size", axes, {})[axis], sizes_[slot])
-                           : sliding_windows(args, axes, axis, sizes_[slot]);
+      windows_[slot] = !output_sizes.empty() ? adaptive_windows(output_sizes[axis], sizes_[slot])
+                                             : sliding_windows(args, axes, axis, sizes_[slot]);
       shape.push_back(std::ssize(windows_[slot]));
     }
   }
@@ -125,10 +126,50 @@ Tensor max_unpool(const Arguments& args) {
   return result;
 }
 
+Shape output_sizes(const Arguments& args, std::size_t axes) {
+  return args.has("output_size") ? args.per_axis("output_size", axes, {}) : Shape();
+}
+
+Tensor average_pool_backward(const Arguments& args) {
+  const Tensor gradient = args.tensor("grad_output"), input = args.tensor("self");
+  require_rank(gradient, 3, 4, "grad_output");
+  const Shape outputs = part_of(gradient.shape(), gradient.rank() - 2, gradient.rank());
+  const Pool pool(args, input, 2, args.is_operator("adaptive") ? outputs : Shape());
+  const std::vector<double> shares = reshaped(gradient, pool.shape).to_reals();
+  const std::int64_t plane = element_count(part_of(input.shape(), input.rank() - 2, input.rank()));
+  const std::int64_t pooled = element_count(part_of(pool.shape, input.rank() - 2, input.rank()));
+  Tensor result = Tensor::wide(floating_type(input.dtype()), input.shape());
+  const std::span<double> sums = result.mutable_values<double>();
+  std::vector<std::int64_t> window;
+  std::int64_t output = 0;
+  pool.for_each([&](double, std::int64_t index) { window.push_back(output / pooled * plane + index); },
+                [&](std::int64_t counted) {
+                  const double share =
+                      shares[output++] / static_cast<double>(args.integer_or("divisor_override", counted));
+                  for (const std::int64_t place : std::exchange(window, {})) sums[place] += share;
+                });
+  return result;
+}
+
+Tensor max_pool_backward(const Arguments& args) {
+  const Tensor input = args.tensor("self"), indices = args.tensor("indices");
+  require_rank(input, 3, 4, "self");
+  const std::size_t first = input.rank() - 2;
+  require(part_of(indices.shape(), 0, first) == part_of(input.shape(), 0, first), "the indices do not fit the input");
+  const std::int64_t plane = element_count(part_of(input.shape(), first, input.rank()));
+  const std::int64_t pooled = element_count(part_of(indices.shape(), first, indices.rank()));
+  const std::vector<std::int64_t> places = checked_indices(indices, "indices", first, plane, Negative::Refused);
+  const std::vector<double> shares = reshaped(args.tensor("grad_output"), indices.shape()).to_reals();
+  Tensor result = Tensor::wide(floating_type(input.dtype()), input.shape());
+  const std::span<double> sums = result.mutable_values<double>();
+  for (std::int64_t i = 0; i < indices.size(); ++i) sums[i / pooled * plane + places[i]] += shares[i];
+  return result;
+}
+
 }  // namespace
 
 Tensors max_pool(const Arguments& args, const Tensor& input, std::size_t axes) {
-  const Pool pool(args, input, axes);
+  const Pool pool(args, input, axes, output_sizes(args, axes));
   Tensor values = real_workspace(input.dtype(), pool.shape), indices = workspace(DType::Int64, pool.shape);
   double* next_value = values.mutable_values<double>().data();
   std::int64_t* next_index = indices.mutable_values<std::int64_t>().data();
@@ -148,7 +189,7 @@ Tensors max_pool(const Arguments& args, const Tensor& input, std::size_t axes) {
 }
 
 Tensor average_pool(const Arguments& args, const Tensor& input, std::size_t axes) {
-  const Pool pool(args, input, axes);
+  const Pool pool(args, input, axes, output_sizes(args, axes));
   Tensor result = real_workspace(input.dtype(), pool.shape);
   double* next = result.mutable_values<double>().data();
   const std::int64_t divisor = args.integer_or("divisor_override", 0);
@@ -175,6 +216,8 @@ void add_pooling(Registry& registry) {
       "_adaptive_avg_pool2d _adaptive_avg_pool3d",
       Numerics::Sums, [](const Arguments& args) { return average_pool(args, args.self(), axes_of(args)); });
   registry.add("max_unpool2d max_unpool3d", Numerics::Moves, max_unpool);
+  registry.add("avg_pool2d_backward _adaptive_avg_pool2d_backward", Numerics::Sums, average_pool_backward);
+  registry.add("max_pool2d_with_indices_backward", Numerics::Sums, max_pool_backward);
 }
 
 }  // namespace circlet::aten

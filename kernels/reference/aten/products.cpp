@@ -155,6 +155,38 @@ Tensor grouped_product(const Arguments& args) {
   return result;
 }
 
+Tensor trilinear(const Arguments& args) {
+  const std::size_t rank = args.self().rank() + args.integers("expand1").size();
+  const auto axes_of = [&](const std::string& name) {
+    Axes axes;
+    for (const std::int64_t dim : args.integers(name)) axes.push_back(wrap_axis(dim, rank));
+    std::sort(axes.begin(), axes.end());
+    return axes;
+  };
+  const auto factor = [&](const std::string& number) {
+    Tensor x = args.tensor("i" + number);
+    for (const std::size_t axis : axes_of("expand" + number)) x = unsqueezed(x, axis);
+    return x;
+  };
+  const Tensor terms = multiply(multiply(factor("1"), factor("2")), factor("3"));
+  require_rank(terms, rank, rank, "the product");
+  const Tensor result = summed(terms, axes_of("sumdim"));
+  args.note_terms(terms.size() / std::max<std::int64_t>(result.size(), 1));
+  return result;
+}
+
+Tensor vandermonde(const Arguments& args) {
+  require_rank(args.self(), 1, SIZE_MAX, "x");
+  const Tensor x = converted(args.self(), is_floating(args.self().dtype()) ? args.self().dtype() : DType::Int64);
+  const std::int64_t count = args.integer_or("N", x.shape().back());
+  const Tensor result = Tensor::wide(x.dtype(), joined(x.shape(), {count}));
+  Tensor column = filled(x.dtype(), x.shape(), Scalar::integer(1));
+  for (std::int64_t i = 0; i < count && x.size() > 0; ++i, column = multiply(column, x))
+    selected(result, x.rank(), args.is_operator("linalg") || args.flag("increasing") ? i : count - 1 - i)
+        .assign(column);
+  return result;
+}
+
 }  // namespace
 
 Tensor multipliable(const Tensor& tensor) {
@@ -223,6 +255,11 @@ void add_products(Registry& registry) {
   registry.add("bilinear", kSums, bilinear);
   registry.add("kron", Numerics::Rounds, kron);
   registry.add("cross linalg_cross", kSums, cross);
+  registry.add("_trilinear", kSums, trilinear);
+  registry.add("vander linalg_vander", Numerics::Rounds, vandermonde);
+  registry.add("_int_mm", Numerics::Exact, [](const Arguments& args) {
+    return matmul(args.self().cast(DType::Int32), args.tensor("mat2").cast(DType::Int32), args.parallel());
+  });
 }
 
 }  // namespace circlet::aten

@@ -52,6 +52,23 @@ Tensors fake_quantize(const Arguments& args) {
   return results;
 }
 
+// The scale and the zero point for a tensor's own range.
+Tensors choose_grid(const Arguments& args) {
+  double low = 0, high = 0;
+  for (const double value : args.self().to_reals()) {
+    low = smaller(value, low);
+    high = larger(value, high);
+  }
+  const bool is_symmetric = args.is_operator("symmetric");
+  const double lowest = args.exact_real("quant_min"), highest = args.exact_real("quant_max");
+  const double span = is_symmetric ? 2 * larger(-low, high) : high - low;
+  const double scale = larger(span / (highest - lowest), args.real("eps"));
+  const double zero = !is_symmetric ? std::fmin(lowest - std::nearbyint(low / scale), highest)
+                      : args.attribute("dtype").dtype() == DType::UInt8 ? 128
+                                                                        : 0;
+  return {Tensor::full(DType::Float64, {1}, Scalar::real(scale)), Tensor::full(DType::Int64, {1}, Scalar::real(zero))};
+}
+
 }  // namespace
 
 void add_quantization(Registry& registry) {
@@ -69,6 +86,8 @@ void add_quantization(Registry& registry) {
                  return Grid(args).reals(args.self(),
                                          args.has("out_dtype") ? args.attribute("out_dtype").dtype() : DType::Float32);
                });
+  registry.add("quantized_decomposed.choose_qparams quantized_decomposed.choose_qparams_symmetric",
+               Numerics::RoundsThenSteps, choose_grid);
 }
 
 }  // namespace circlet::aten

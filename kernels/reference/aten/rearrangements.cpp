@@ -193,9 +193,43 @@ Tensor block_diag(const Arguments& args) {
 
 // Keeps the first elements in memory order; PyTorch leaves any new ones unset.
 Tensor resize(const Arguments& args) {
-  const Shape shape = args.integers("size");
+  const Shape shape = args.has("the_template") ? args.tensor("the_template").shape() : args.integers("size");
   const Tensor flat = reshaped(args.self(), {args.self().size()});
+  if (element_count(shape) <= flat.size()) return reshaped(narrowed(flat, 0, 0, element_count(shape)), shape);
   return reshaped(padded(flat, {0}, {element_count(shape) - flat.size()}, Scalar::integer(0)), shape);
+}
+
+Tensor pad_sequence(const Arguments& args) {
+  Tensors sequences = args.tensors("sequences");
+  std::int64_t longest = 0;
+  for (const Tensor& sequence : sequences) {
+    require_rank(sequence, 1, SIZE_MAX, "a sequence");
+    longest = std::max(longest, sequence.shape()[0]);
+  }
+  const std::size_t batch_axis = args.flag("batch_first") ? 0 : 1;
+  for (Tensor& sequence : sequences) {
+    const std::int64_t lacking = longest - sequence.shape()[0],
+                       before = args.text("padding_side") == "left" ? lacking : 0;
+    sequence =
+        moved_back(padded(moved_last(sequence, 0), {before}, {lacking - before}, args.scalar("padding_value")), 0);
+    sequence = unsqueezed(sequence, batch_axis);
+  }
+  return concatenated(sequences, batch_axis);
+}
+
+// Each tensor is padded to a whole number of chunks, and each chunk is flattened.
+Tensor chunk_cat(const Arguments& args) {
+  Tensors parts = operands(args);
+  const std::int64_t chunks = args.integer("num_chunks");
+  require(chunks > 0 && !parts.empty(), "there must be a tensor and a chunk");
+  const std::size_t axis = args.axis("dim", parts[0].rank());
+  for (Tensor& part : parts) {
+    require_rank(part, axis + 1, SIZE_MAX, "a tensor");
+    const std::int64_t lacking = (chunks - part.shape()[axis] % chunks) % chunks;
+    part = moved_back(padded(moved_last(part, axis), {0}, {lacking}, Scalar::integer(0)), axis);
+    part = reshaped(part, joined(part_of(part.shape(), 0, axis), {chunks, -1}));
+  }
+  return concatenated(parts, axis + 1);
 }
 
 }  // namespace
@@ -206,7 +240,7 @@ void add_rearrangements(Registry& registry) {
                [](const Arguments& args) { return cat(operands(args), args.integer("dim")); });
   registry.add("stack", kMoves, stack);
   registry.add("hstack", kMoves, hstack);
-  registry.add("vstack", kMoves, [](const Arguments& args) {
+  registry.add("vstack row_stack", kMoves, [](const Arguments& args) {
     return cat(each(operands(args), [](const Tensor& part) { return with_rank(part, 2); }), 0);
   });
   registry.add("dstack", kMoves, [](const Arguments& args) {
@@ -227,7 +261,7 @@ void add_rearrangements(Registry& registry) {
   registry.add("tile", kMoves, [](const Arguments& args) { return tiled(args.self(), args.integers("dims")); });
   registry.add("repeat_interleave", kMoves, repeat_interleave);
   registry.add("pixel_shuffle pixel_unshuffle", kMoves, pixel_shuffle);
-  registry.add("channel_shuffle", kMoves, channel_shuffle);
+  registry.add("channel_shuffle native_channel_shuffle", kMoves, channel_shuffle);
   registry.add("tril", kMoves, [](const Arguments& args) { return triangle(args, false); });
   registry.add("triu", kMoves, [](const Arguments& args) { return triangle(args, true); });
   registry.add("diag_embed", kMoves, [](const Arguments& args) {
@@ -244,10 +278,12 @@ void add_rearrangements(Registry& registry) {
   registry.add("diagflat", kMoves, [](const Arguments& args) {
     return diag_embed(reshaped(args.self(), {args.self().size()}), args.integer("offset"), 0, 1);
   });
-  registry.add("resize", kMoves, resize);
+  registry.add("resize resize_as", kMoves, resize);
   registry.add("copy", Numerics::Steps, [](const Arguments& args) {
     return expanded(converted(args.tensor("src"), args.self().dtype()), args.self().shape());
   });
+  registry.add("pad_sequence", kMoves, pad_sequence);
+  registry.add("_chunk_cat", kMoves, chunk_cat);
 }
 
 }  // namespace circlet::aten

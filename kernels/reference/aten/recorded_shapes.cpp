@@ -11,17 +11,22 @@
 namespace circlet {
 namespace {
 
-bool reads_batched_state(const Graph& graph) {
-  const auto is_batched_lstm = [&](const Node& node) {
-    if (node.op != "aten.lstm.input" || node.outputs.size() != 3) return false;
-    const Shape& state = graph.value(node.outputs[1]).type.shape;
-    return state.size() == 3 && state[1] != 1;
-  };
-  if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_batched_lstm)) return false;
+// Whether PyTorch records the node's results after the first wrongly.
+bool is_misrecorded(const Graph& graph, const Node& node) {
+  if (node.outputs.size() < 2) return false;
+  if (node.op.starts_with("aten._unique") || node.op.starts_with("aten.unique_consecutive."))
+    return graph.value(node.outputs[0]).type.dtype != DType::Int64;
+  const Shape& state = graph.value(node.outputs[1]).type.shape;
+  return node.op == "aten.lstm.input" && state.size() == 3 && state[1] != 1;
+}
+
+bool reads_misrecorded(const Graph& graph) {
+  const auto is_wrong = [&](const Node& node) { return is_misrecorded(graph, node); };
+  if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_wrong)) return false;
   const Dataflow dataflow(graph);
+  const auto is_read = [&](ValueId id) { return !dataflow.readers(id).empty(); };
   return std::any_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
-    return is_batched_lstm(node) &&
-           !(dataflow.readers(node.outputs[1]).empty() && dataflow.readers(node.outputs[2]).empty());
+    return is_wrong(node) && std::any_of(node.outputs.begin() + 1, node.outputs.end(), is_read);
   });
 }
 
@@ -52,9 +57,9 @@ Tensor sample_for(const Model& model, std::size_t position) {
 
 }  // namespace
 
-void correct_shapes_after_lstm(Model& model) {
+void correct_recorded_types(Model& model) {
   Graph& graph = model.entry();
-  if (!reads_batched_state(graph)) return;
+  if (!reads_misrecorded(graph)) return;
   std::vector<Tensor> tensors;
   for (const Value& value : graph.values) tensors.push_back(value.constant);
   const auto no_subgraphs = [](Subgraph, const std::vector<Tensor>&) -> std::vector<Tensor> {
@@ -69,13 +74,14 @@ void correct_shapes_after_lstm(Model& model) {
       const std::vector<Tensor> results = aten_reference().at(node.op).run(call);
       for (std::size_t i = 0; i < std::min(results.size(), node.outputs.size()); ++i) {
         Value& value = graph.value(node.outputs[i]);
+        value.type.dtype = results[i].dtype();
         if (!value.type.admits(results[i].type())) declare_shape(value, results[i].shape());
         tensors[node.outputs[i]] = results[i];
       }
     }
   } catch (const Error& error) {
     // Whoever runs or converts the model meets the same cause, and names its node.
-    model.notes.push_back("the shapes after an LSTM could not all be checked: " + error.cause());
+    model.notes.push_back("the types after an LSTM or `unique` could not all be checked: " + error.cause());
   }
 }
 

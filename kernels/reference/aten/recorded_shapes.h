@@ -4,8 +4,9 @@
 
 namespace circlet {
 
-// PyTorch records the final state of a batched LSTM with an axis too many, and so everything computed from it as well.
-// The reader corrects the state itself. This runs the graph once to find the shapes that the later values really have.
-void correct_shapes_after_lstm(Model& model);
+// PyTorch records the final state of a batched LSTM with an axis too many, the positions and counts of `unique` in the
+// wrong type, and so everything computed from them as well. The reader corrects those results themselves. This runs the
+// graph once to find the types that the later values really have.
+void correct_recorded_types(Model& model);
 
 }  // namespace circlet

@@ -178,7 +178,8 @@ void add_reductions(Registry& registry) {
   registry.add("nansum", Numerics::Sums, nansum);
   registry.add("mean", Numerics::Sums, [](const Arguments& args) { return reduce_real(args, mean_of); });
   registry.add("nanmean", Numerics::Sums, [](const Arguments& args) { return reduce_real(args, mean_without_nans); });
-  registry.add("logsumexp", Numerics::Sums, [](const Arguments& args) { return reduce_real(args, log_sum_exp); });
+  registry.add("logsumexp special_logsumexp", Numerics::Sums,
+               [](const Arguments& args) { return reduce_real(args, log_sum_exp); });
   registry.add("prod", Numerics::Sums, product);
   registry.add("var var_mean", Numerics::Sums, [](const Arguments& args) { return moments(args, false); });
   registry.add("std std_mean", Numerics::Sums, [](const Arguments& args) { return moments(args, true); });
@@ -194,6 +195,7 @@ void add_reductions(Registry& registry) {
   registry.add("all", Numerics::Steps, [](const Arguments& args) { return any_or_all(args, true); });
   registry.add("count_nonzero", Numerics::Steps,
                [](const Arguments& args) { return count_nonzero(args, reduced_axes(args, args.self().rank())); });
+  registry.add("frobenius_norm", Numerics::Sums, norm);
 }
 
 }  // namespace circlet::aten

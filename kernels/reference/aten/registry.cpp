@@ -5,6 +5,7 @@
 
 #include "kernels/reference/aten/aten_reference.h"
 #include "kernels/reference/aten/strided.h"
+#include "runtime/ir/aten_complex.h"
 #include "runtime/ir/aten_signature.h"
 
 namespace circlet {
@@ -53,12 +54,31 @@ Tensors run_in_place(Call& call, const Registry::Body& body) {
   return {self};
 }
 
+const Registry& all_kernels() {
+  static const Registry all = [] {
+    Registry registry;
+    for (const auto add : {add_activations,   add_arithmetic,        add_attention,      add_cached_attention,
+                           add_calculus,      add_circle_custom,     add_complex,        add_control_flow,
+                           add_convolutions,  add_detection,         add_distances,      add_einsum,
+                           add_factories,     add_fourier,           add_gathers,        add_gradients,
+                           add_grid_sampling, add_linear_algebra,    add_logic,          add_losses,
+                           add_normalization, add_ordering,          add_padding,        add_pooling,
+                           add_products,      add_quantization,      add_rearrangements, add_recurrent,
+                           add_reductions,    add_resampling,        add_scans,          add_scatters,
+                           add_sizes,         add_special_functions, add_unary,          add_views}) {
+      add(registry);
+    }
+    return registry;
+  }();
+  return all;
+}
+
 }  // namespace
 
 void Registry::add_closure(std::string_view names, Numerics numerics, const Body& body) {
   while (!names.empty()) {
     const std::string_view name = names.substr(0, names.find(' '));
-    entries_.insert_or_assign(name, Entry{numerics, body});
+    entries_.insert_or_assign(prefix_ + std::string(name), Entry{numerics, body});
     names.remove_prefix(std::min(names.size(), name.size() + 1));
   }
 }
@@ -78,38 +98,36 @@ const Registry::Entry* Registry::entry_for(std::string_view op) const {
   return found == entries_.end() ? nullptr : &found->second;
 }
 
+const Registry::Body& Registry::body_for(std::string_view op) const {
+  const Entry* entry = entry_for(functional_twin(op).value_or(std::string(op)));
+  if (entry == nullptr) fail(ErrorKind::Internal, "{} has no kernel", op);
+  return entry->body;
+}
+
 KernelTable Registry::table() const {
   KernelTable table;
-  for (const std::string& op : aten_signature_rows()) {
+  const auto add_row = [&](const std::string& op) {
     const Entry* entry = entry_for(functional_twin(op).value_or(op));
-    if (entry == nullptr) continue;
+    if (entry == nullptr) return;
     const auto run = [body = entry->body](Call& call) { return with_right_storage(call, body(Arguments(call))); };
     table.add(op, {entry->numerics, run});
-    if (!op.starts_with("aten.") || functional_twin(op)) continue;
+    if (!(op.starts_with("aten.") || is_complex_operator(op)) || functional_twin(op)) return;
     table.add(in_place_twin(op),
               {entry->numerics, [body = entry->body](Call& call) { return run_in_place(call, body); }});
+  };
+  for (const std::string& op : aten_signature_rows()) {
+    add_row(op);
+    if (op.starts_with("aten.")) add_row(complex_operator(op));
   }
   return table;
 }
 
+Tensors run_body(Call& call) { return all_kernels().body_for(call.node().op)(Arguments(call)); }
+
 }  // namespace aten
 
 const KernelTable& aten_reference() {
-  static const KernelTable table = [] {
-    using namespace aten;
-    Registry registry;
-    for (const auto add : {add_activations,    add_arithmetic,   add_attention,     add_cached_attention,
-                           add_circle_custom,  add_control_flow, add_convolutions,  add_distances,
-                           add_einsum,         add_factories,    add_gathers,       add_grid_sampling,
-                           add_logic,          add_losses,       add_normalization, add_ordering,
-                           add_padding,        add_pooling,      add_products,      add_quantization,
-                           add_rearrangements, add_recurrent,    add_reductions,    add_resampling,
-                           add_scans,          add_scatters,     add_sizes,         add_unary,
-                           add_views}) {
-      add(registry);
-    }
-    return registry.table();
-  }();
+  static const KernelTable table = aten::all_kernels().table();
   return table;
 }
 

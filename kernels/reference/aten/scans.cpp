@@ -71,8 +71,8 @@ void add_scans(Registry& registry) {
   registry.add("cumprod", Numerics::Sums,
                [](const Arguments& args) { return running(args, [](auto a, auto b) { return times(a, b); }); });
   registry.add("logcumsumexp", Numerics::Sums, logcumsumexp);
-  registry.add("softmax _softmax _safe_softmax", Numerics::Sums, softmax);
-  registry.add("log_softmax _log_softmax", Numerics::Sums, log_softmax_kernel);
+  registry.add("softmax _softmax _safe_softmax special_softmax", Numerics::Sums, softmax);
+  registry.add("log_softmax _log_softmax special_log_softmax", Numerics::Sums, log_softmax_kernel);
   registry.add("diff", Numerics::Rounds, diff);
 }
 

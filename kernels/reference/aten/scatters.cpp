@@ -2,6 +2,7 @@
 #include "kernels/reference/aten/arithmetic.h"
 #include "kernels/reference/aten/elementwise.h"
 #include "kernels/reference/aten/indexing.h"
+#include "kernels/reference/aten/lanes.h"
 #include "kernels/reference/aten/registry.h"
 
 namespace circlet::aten {
@@ -102,6 +103,38 @@ Tensor masked_scatter(const Arguments& args) {
   return result;
 }
 
+Tensor put(const Arguments& args) {
+  const Tensor index = args.tensor("index");
+  const Selection selection{index.shape(), checked_indices(index, "index", 0, args.self().size(), Negative::FromEnd)};
+  return written(args, selection, reshaped(args.tensor("source"), index.shape()),
+                 args.flag("accumulate") ? Merge::Sum : Merge::Replace);
+}
+
+// Shortens the rows that are looked up and too long.
+Tensor embedding_renorm(const Arguments& args) {
+  require_rank(args.self(), 2, 2, "self");
+  const Shape rows = checked_indices(args.tensor("indices"), "indices", 0, args.self().shape()[0], Negative::FromEnd);
+  const Tensor table = args.self(), result = writable_copy(table);
+  args.note_terms(table.shape()[1]);
+  for (const std::int64_t row : rows) {
+    const double length = norm_of(selected(table, 0, row).to_reals(), args.exact_real("norm_type"), table.dtype());
+    const double factor = length > args.real("max_norm") ? args.real("max_norm") / (length + 1e-7) : 1;
+    selected(result, 0, row).assign(map_real(selected(table, 0, row), [=](double value) { return value * factor; }));
+  }
+  return result;
+}
+
+// With `wrap`, a tall matrix starts a new diagonal after each square and one more row.
+Tensor fill_diagonal(const Arguments& args) {
+  const Tensor x = args.self();
+  require_rank(x, 2, SIZE_MAX, "self");
+  std::int64_t step = 0;
+  for (const std::int64_t stride : row_major_strides(x.shape())) step += stride;
+  const std::int64_t shortest = *std::min_element(x.shape().begin(), x.shape().end());
+  const std::int64_t count = args.flag("wrap") ? (x.size() + step - 1) / step : shortest;
+  return written(args, {{count}, offsets_of({count}, {step})}, args.tensor("fill_value"), Merge::Replace);
+}
+
 }  // namespace
 
 void add_scatters(Registry& registry) {
@@ -124,6 +157,9 @@ void add_scatters(Registry& registry) {
     return index_write(args, args.tensor("value"), Merge::Replace, Negative::FromEnd);
   });
   registry.add("masked_scatter", Numerics::Moves, masked_scatter);
+  registry.add("put", Numerics::Sums, put);
+  registry.add("embedding_renorm", Numerics::Sums, embedding_renorm);
+  registry.add("fill_diagonal", Numerics::Exact, fill_diagonal);
 }
 
 }  // namespace circlet::aten

@@ -15,33 +15,6 @@ struct RealFunction {
   double (*apply)(double);
 };
 
-// Halley's method, on erfc where that keeps its precision near ±1.
-double inverse_erf(double y) {
-  const double size = std::abs(y);
-  if (!(size < 1)) return size == 1 ? std::copysign(kInfinity, y) : NAN;
-  double x = size < 0.5 ? size : std::sqrt(-std::log(1 - size));
-  for (int step = 0; step < 24; ++step) {
-    const double error = size < 0.5 ? std::erf(x) - size : (1 - size) - std::erfc(x);
-    x -= error / (2 * std::numbers::inv_sqrtpi * std::exp(-x * x) + error * x);
-  }
-  return std::copysign(x, y);
-}
-
-// Reflection and recurrence bring x to where the asymptotic series holds.
-double digamma(double x) {
-  if (x == 0) return std::copysign(kInfinity, -x);
-  if (x < 0) return x == std::floor(x) ? NAN : digamma(1 - x) - kPi / std::tan(kPi * (x - std::trunc(x)));
-  double sum = 0;
-  for (; x < 16; x += 1) sum -= 1 / x;
-  const double r = 1 / (x * x);
-  return sum + std::log(x) - 0.5 / x - r * (1.0 / 12 - r * (1.0 / 120 - r * (1.0 / 252 - r * (1.0 / 240 - r / 132))));
-}
-
-double log_gamma(double x) {
-  int sign = 0;
-  return ::lgamma_r(x, &sign);  // std::lgamma writes a global
-}
-
 const RealFunction kRoundedFunctions[] = {
     {"acos arccos", std::acos},
     {"acosh arccosh", std::acosh},
@@ -52,14 +25,11 @@ const RealFunction kRoundedFunctions[] = {
     {"cos", std::cos},
     {"cosh", std::cosh},
     {"deg2rad", [](double x) { return x * (kPi / 180); }},
-    {"digamma", digamma},
     {"erf special_erf", std::erf},
     {"erfc special_erfc", std::erfc},
-    {"erfinv", inverse_erf},
     {"exp", std::exp},
     {"exp2 special_exp2", std::exp2},
     {"expm1 special_expm1", std::expm1},
-    {"lgamma", log_gamma},
     {"log", std::log},
     {"log10", std::log10},
     {"log1p special_log1p", std::log1p},
@@ -96,6 +66,7 @@ const RealTest kTests[] = {
     {"isfinite", Numerics::Exact, [](double x) { return std::isfinite(x); }},
     {"isinf", Numerics::Exact, [](double x) { return std::isinf(x); }},
     {"isnan", Numerics::Exact, [](double x) { return std::isnan(x); }},
+    {"isreal", Numerics::Exact, [](double) { return true; }},
     {"isneginf", Numerics::Exact, [](double x) { return x == -kInfinity; }},
     {"isposinf", Numerics::Exact, [](double x) { return x == kInfinity; }},
     {"logical_not", Numerics::Steps, [](double x) { return x == 0; }},
@@ -156,7 +127,7 @@ void add_unary(Registry& registry) {
   }
   registry.add("logit special_logit", Numerics::Rounds, logit);
   registry.add("nan_to_num", Numerics::Exact, nan_to_num);
-  registry.add("round.decimals", Numerics::RoundsThenSteps, round_decimals);
+  registry.add("round.decimals special_round", Numerics::RoundsThenSteps, round_decimals);
   registry.add("abs absolute", Numerics::Exact, [](const Arguments& args) {
     return map_same(args.self(), [](auto x) { return x <= 0 ? minus(decltype(x){0}, x) : x; });
   });

@@ -237,9 +237,13 @@ Tensor dropout(const Arguments& args) {
   return args.self();
 }
 
-Tensor at_least_3d(const Arguments& args) {
-  const Tensor x = with_rank(args.self(), 2);
-  return x.rank() == 2 ? unsqueezed(x, 2) : x;
+Tensors at_least(const Arguments& args) {
+  Tensors all = args.has("tensors") ? args.tensors("tensors") : Tensors{args.self()};
+  for (Tensor& x : all) {
+    x = with_rank(x, args.is_operator("1d") ? 1 : 2);
+    if (args.is_operator("3d") && x.rank() == 2) x = unsqueezed(x, 2);
+  }
+  return all;
 }
 
 }  // namespace
@@ -292,9 +296,7 @@ void add_views(Registry& registry) {
   registry.add("squeeze squeeze_copy", kMoves, squeeze);
   registry.add("unsqueeze unsqueeze_copy", kMoves,
                [](const Arguments& args) { return unsqueezed(args.self(), args.axis("dim", args.self().rank() + 1)); });
-  registry.add("atleast_1d", kMoves, [](const Arguments& args) { return with_rank(args.self(), 1); });
-  registry.add("atleast_2d", kMoves, [](const Arguments& args) { return with_rank(args.self(), 2); });
-  registry.add("atleast_3d", kMoves, at_least_3d);
+  registry.add("atleast_1d atleast_2d atleast_3d", kMoves, at_least);
 
   registry.add("split split_copy unsafe_split", kMoves,
                [](const Arguments& args) { return equal_pieces(args, args.integer("split_size"), 1); });

@@ -1,6 +1,7 @@
 #include "runtime/io/pt2/aliasing.h"
 
 #include "runtime/core/error.h"
+#include "runtime/ir/aten_complex.h"
 #include "runtime/ir/aten_strides.h"
 #include "runtime/ir/dataflow.h"
 #include "runtime/ir/size_expression.h"
@@ -21,10 +22,16 @@ std::optional<Shape> sample_shape(const Value& value) {
 }
 
 bool copies(const Node& node, const Value& input, const Value& output) {
-  const auto is = [&](std::string_view prefix) { return node.op.starts_with(prefix); };
+  const std::string op = is_complex_operator(node.op) ? real_operator(node.op) : node.op;
+  const auto is = [&](std::string_view prefix) { return op.starts_with(prefix); };
+  if (is("aten.resize")) {
+    const std::optional<Shape> from = sample_shape(input), to = sample_shape(output);
+    return from && to && element_count(*from) < element_count(*to);
+  }
   const bool converts = is("aten.to.") || is("aten.type_as.") || is("aten.contiguous.");
   const bool reshapes = is("aten.reshape") || is("aten.flatten.") || is("aten.ravel.");
   if (!converts && !reshapes) return false;
+  if (is_complex_operand(node, 0) != has_complex_results(node)) return true;
   if (input.type.dtype != output.type.dtype || node.attributes.get_or("copy", false).boolean()) return true;
   const std::optional<Shape> from = sample_shape(input), to = sample_shape(output);
   if (!from || !to || element_count(*from) != element_count(*to)) return false;
@@ -69,7 +76,8 @@ void mark_layouts_that_matter(Graph& graph) {
     };
     for (const std::size_t slot : node.writes) mark(slot);
     const bool reads_strides = node.op.starts_with("aten.as_strided") || node.op.starts_with("aten.sym_stride.") ||
-                               node.op.starts_with("aten.sym_is_contiguous.");
+                               node.op.starts_with("aten.sym_is_contiguous.") ||
+                               node.op.starts_with("aten.sym_storage_offset.");
     if (reads_strides && !node.inputs.empty()) mark(0);
   }
   for (ValueId id = 0; static_cast<std::size_t>(id) < graph.values.size(); ++id) {

@@ -5,8 +5,11 @@
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
 #include "runtime/io/pt2/aliasing.h"
+#include "runtime/io/pt2/autocast.h"
+#include "runtime/io/pt2/out_overloads.h"
 #include "runtime/io/pt2/pt2_enums.h"
 #include "runtime/io/pt2/tensor_meta.h"
+#include "runtime/ir/aten_complex.h"
 
 namespace circlet::pt2 {
 namespace {
@@ -38,17 +41,6 @@ template <std::size_t N>
 std::string enumerator(const std::array<std::string_view, N>& names, std::int64_t number) {
   require(number >= 0 && number < static_cast<std::int64_t>(N), "{} is no layout or memory format", number);
   return std::string(names[static_cast<std::size_t>(number)]);
-}
-
-// An enabled autocast that changed no type left no tensor of its own type behind.
-bool autocast_is_idle(const std::vector<Json>& inputs) {
-  if (!inputs[2]["arg"]["as_bool"].boolean()) return true;
-  const std::optional<Json> dtype = inputs[1]["arg"].find("as_scalar_type");
-  const auto tensors = inputs[4]["arg"]["as_graph"]["graph"]["tensor_values"].members();
-  return std::none_of(tensors.begin(), tensors.end(), [&](const Json::Member& tensor) {
-    const std::int64_t code = tensor.second["dtype"].integer();
-    return dtype ? code == dtype->integer() : byte_width(dtype_of_code(code)) == 2;
-  });
 }
 
 // For a batch of more than one, PyTorch records an LSTM's final state with a second axis of size 1 that it never has.
@@ -89,7 +81,9 @@ ValueId GraphReader::define_tensor(std::string_view name) {
   if (meta == scopes_.back().tensors.end()) fail(ErrorKind::BadInput, "the tensor '{}' has no type", printable(name));
   Value value{.name = std::string(name)};
   read_tensor_meta(meta->second, value);
-  return add_named(name, std::move(value));
+  if (!is_complex_code(meta->second["dtype"].integer())) return add_named(name, std::move(value));
+  add_pairs(value);
+  return *complex_.insert(add_named(name, std::move(value))).first;
 }
 
 ValueId GraphReader::define_number(std::string_view name, DType dtype) {
@@ -143,6 +137,7 @@ Attribute GraphReader::read_argument(std::string_view kind, Json payload, Node& 
   if (kind == "as_int") return payload.integer();
   if (kind == "as_float") return payload.real();
   if (kind == "as_bool") return payload.boolean();
+  if (kind == "as_complex") return Attribute::List{payload["real"].real(), payload["imag"].real()};
   if (kind == "as_string" || kind == "as_operator") return std::string(payload.string());
   if (kind == "as_scalar_type") return dtype_of_code(payload.integer());
   if (kind == "as_layout") return enumerator(kLayouts, payload.integer());
@@ -163,6 +158,7 @@ Subgraph GraphReader::read_subgraph(Json json) {
   const std::size_t index = model_.graphs.size();
   model_.graphs.emplace_back();
   GraphReader reader(model_, json["graph"], depth_ + scopes_.size());
+  reader.scopes_.back().autocasts = scopes_.back().autocasts;
   Graph& graph = reader.graph();
   graph.name = json["name"].string();
   for (const Json input : json["graph"]["inputs"].elements()) {
@@ -186,9 +182,9 @@ bool GraphReader::inline_wrapper(Json json, const std::string& op) {
   const std::vector<Json> inputs = json["inputs"].elements();
   const std::size_t first_operand = is_autocast ? 5 : 2;
   require(inputs.size() >= first_operand, "{} has too few arguments", op);
-  if (is_autocast && !autocast_is_idle(inputs)) return false;
 
   Scope inner(inputs[first_operand - 1]["arg"]["as_graph"]["graph"]);
+  inner.autocasts = is_autocast ? inputs[2]["arg"]["as_bool"].boolean() : scopes_.back().autocasts;
   const std::vector<Json> parameters = inner.graph["inputs"].elements();
   require(parameters.size() == inputs.size() - first_operand, "the graph of {} takes other operands than it is given",
           op);
@@ -234,8 +230,7 @@ void GraphReader::name_node(Json json, Node& node) {
   }
 }
 
-void GraphReader::bind_arguments(Json json, const AtenSignature* signature, Node& node) {
-  const std::vector<Json> inputs = json["inputs"].elements();
+void GraphReader::bind_arguments(std::span<const Json> inputs, const AtenSignature* signature, Node& node) {
   require(inputs.size() <= 1024, "the node has {} arguments", inputs.size());
   const auto read = [&](Json input) {
     const auto [kind, payload] = input["arg"].choice();
@@ -267,6 +262,87 @@ void GraphReader::bind_arguments(Json json, const AtenSignature* signature, Node
   }
 }
 
+void GraphReader::define_results(Json json, Node& node) {
+  for (const Json output : json["outputs"].elements()) {
+    if (const auto [kind, payload] = output.choice(); kind == "as_tensors") {
+      for (const Json tensor : payload.elements()) node.outputs.push_back(define_tensor(tensor["name"].string()));
+    } else if (const ValueId id = define(output); id != kNoValue) {
+      node.outputs.push_back(id);
+    }
+  }
+  // For these, PyTorch records the positions and counts in the values' type.
+  const bool finds_unique = node.op.starts_with("aten._unique") || node.op.starts_with("aten.unique_consecutive.");
+  for (std::size_t slot = 1; finds_unique && slot < node.outputs.size(); ++slot)
+    graph_.value(node.outputs[slot]).type.dtype = DType::Int64;
+  if (node.op != "aten.lstm.input") return;
+  for (const ValueId output : node.outputs) correct_lstm_state(graph_.value(output));
+}
+
+void GraphReader::mark_complex(std::span<const Json> inputs, Node& node) const {
+  if (node.op.starts_with("higher_order.")) return;  // they only hand values on
+  const auto holds_complex = [&](const std::vector<ValueId>& ids) {
+    return std::any_of(ids.begin(), ids.end(), [&](ValueId id) { return is_complex(id); });
+  };
+  const bool has_literal =
+      std::any_of(inputs.begin(), inputs.end(), [](Json input) { return input["arg"].find("as_complex").has_value(); });
+  if (!holds_complex(node.inputs) && !holds_complex(node.outputs) && !has_literal &&
+      find_aten_signature(node.op) != nullptr) {
+    return;
+  }
+  if (!node.op.starts_with("aten.")) fail(ErrorKind::Unsupported, "the operator takes no complex tensors");
+  node.op = complex_operator(node.op);
+  node.attributes.set(kComplexResults, holds_complex(node.outputs));
+  for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    if (is_complex(node.inputs[slot])) mark_complex_operand(node.attributes, slot);
+  }
+}
+
+// Adds a node that the file only implies. Its result is like its first operand, but for the type.
+ValueId GraphReader::add_step(const Node& cause, std::string_view op, std::vector<ValueId> operands,
+                              const Attributes& arguments, DType dtype) {
+  const Value& like = graph_.value(operands[0]);
+  Node node{.name = node_names_.next(cause.name + (operands.size() == 1 ? "_autocast" : "_out")),
+            .op = std::string(op),
+            .inputs = std::move(operands)};
+  node.outputs = {graph_.add_value({.name = value_names_.claim(node.name),
+                                    .type = {dtype, like.type.shape},
+                                    .aten = {.sizes = like.aten.sizes, .strides = like.aten.strides}})};
+  if (is_complex(node.inputs[0])) complex_.insert(node.outputs[0]);
+  node.metadata = cause.metadata;
+  node.origins = {origin_of(node)};
+  const AtenSignature& signature = *find_aten_signature(op);
+  for (const AtenParameter& parameter : signature.parameters) {
+    node.attributes.set(parameter.name, arguments.get_or(parameter.name, parameter.fallback.value_or(Attribute())));
+  }
+  mark_complex({}, node);
+  mark_aliasing(graph_, signature, node);
+  return graph_.nodes.emplace_back(std::move(node)).outputs[0];
+}
+
+void GraphReader::add_autocasts(Node& node) {
+  for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    const DType wanted = autocast_type(graph_, node, slot);
+    if (wanted == graph_.value(node.inputs[slot]).type.dtype) continue;
+    node.inputs[slot] =
+        add_step(node, "aten._to_copy.default", {node.inputs[slot]}, {{"self", Operand{0}}, {"dtype", wanted}}, wanted);
+  }
+}
+
+// Writes the results of a call with `out=` where they go. Their names then stand for those places.
+void GraphReader::add_copies(const Node& node, std::span<const Json> destinations, std::span<const Json> results) {
+  for (std::size_t i = 0; i < destinations.size(); ++i) {
+    const std::string_view name = results[i]["as_tensor"]["name"].string();
+    const ValueId place = result(destinations[i]["arg"]), content = lookup(name);
+    const TensorType type = graph_.value(place).type;
+    if (type.shape == graph_.value(content).type.shape) {
+      scopes_.back().values[name] = add_step(node, "aten.copy_.default", {place, content},
+                                             {{"self", Operand{0}}, {"src", Operand{1}}}, type.dtype);
+    } else if (std::count(type.shape.begin(), type.shape.end(), 0) == 0) {
+      fail(ErrorKind::Unsupported, "the tensor given as `out` has another shape than the result, and is not empty");
+    }
+  }
+}
+
 void GraphReader::read_node(Json json) {
   constexpr std::string_view kPrefix = "torch.ops.";
   const std::string_view target = json["target"].string();
@@ -280,24 +356,31 @@ void GraphReader::read_node(Json json) {
   }
   node.origins = {origin_of(node)};
   try {
-    const AtenSignature* signature = find_aten_signature(node.op);
-    bind_arguments(json, signature, node);
-    for (const Json output : json["outputs"].elements()) {
-      if (const auto [kind, payload] = output.choice(); kind == "as_tensors") {
-        for (const Json tensor : payload.elements()) node.outputs.push_back(define_tensor(tensor["name"].string()));
-      } else if (const ValueId id = define(output); id != kNoValue) {
-        node.outputs.push_back(id);
-      }
+    const std::vector<Json> all_inputs = json["inputs"].elements(), outputs = json["outputs"].elements();
+    std::span<const Json> inputs = all_inputs, destinations;
+    // Some operators, such as the Fourier transforms, have only a complex form.
+    const AtenSignature* signature =
+        find_aten_signature(node.op.starts_with("aten.") ? complex_operator(node.op) : node.op);
+    if (signature == nullptr && (signature = returning_overload(node.op, inputs, outputs.size())) != nullptr) {
+      node.op = signature->op;
+      destinations = inputs.last(outputs.size());
+      inputs = inputs.first(inputs.size() - outputs.size());
     }
-    if (node.op == "aten.lstm.input") {
-      for (const ValueId output : node.outputs) correct_lstm_state(graph_.value(output));
+    bind_arguments(inputs, signature, node);
+    define_results(json, node);
+    if (signature != nullptr) {
+      if (!destinations.empty() && node.attributes.find("dtype") != nullptr && node.attributes.at("dtype").is_none())
+        node.attributes.set("dtype", graph_.value(node.outputs.at(0)).type.dtype);
+      mark_complex(inputs, node);
+      mark_aliasing(graph_, *signature, node);
+      if (scopes_.back().autocasts && !is_complex_operator(node.op)) add_autocasts(node);
     }
-    if (signature != nullptr) mark_aliasing(graph_, *signature, node);
+    graph_.nodes.push_back(destinations.empty() ? std::exchange(node, {}) : node);
+    add_copies(node, destinations, outputs);
   } catch (Error& error) {
     error.at_node(node.name, node.op, node.source_line());
     throw;
   }
-  graph_.nodes.push_back(std::move(node));
 }
 
 void GraphReader::read_nodes() {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "runtime/io/pt2/json.h"
@@ -24,6 +26,7 @@ class GraphReader {
   Attribute literal(Json argument);
 
   Graph& graph() { return graph_; }
+  bool is_complex(ValueId id) const { return complex_.contains(id); }
 
  private:
   // A wrapper's graph is inlined, but has names of its own.
@@ -33,6 +36,7 @@ class GraphReader {
     Json graph;
     std::unordered_map<std::string_view, Json> tensors, numbers;
     std::unordered_map<std::string_view, ValueId> values;
+    bool autocasts = false;
   };
 
   ValueId define_tensor(std::string_view name);
@@ -42,7 +46,13 @@ class GraphReader {
 
   void read_node(Json json);
   void name_node(Json json, Node& node);
-  void bind_arguments(Json json, const AtenSignature* signature, Node& node);
+  void bind_arguments(std::span<const Json> inputs, const AtenSignature* signature, Node& node);
+  void define_results(Json json, Node& node);
+  void mark_complex(std::span<const Json> inputs, Node& node) const;
+  ValueId add_step(const Node& cause, std::string_view op, std::vector<ValueId> operands, const Attributes& arguments,
+                   DType dtype);
+  void add_autocasts(Node& node);
+  void add_copies(const Node& node, std::span<const Json> destinations, std::span<const Json> results);
   Attribute read_argument(std::string_view kind, Json payload, Node& node);
   bool inline_wrapper(Json json, const std::string& op);
   Subgraph read_subgraph(Json json);
@@ -53,6 +63,7 @@ class GraphReader {
   Graph graph_;
   std::vector<Scope> scopes_;
   FxNames node_names_, value_names_;
+  std::unordered_set<ValueId> complex_;
 };
 
 }  // namespace circlet::pt2

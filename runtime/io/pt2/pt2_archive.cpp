@@ -77,12 +77,13 @@ Tensor Pt2Archive::fetch_raw(Store& store, std::string_view name) {
   Value described{.name = std::string(name)};
   const Json meta = entry["tensor_meta"];
   read_tensor_meta(meta, described);
-  if (storage.size() == 0 && element_count(described.type.shape) > 0) {
+  Placement placement{described.type, described.aten.strides, meta["storage_offset"]["as_int"].integer()};
+  if (is_complex_code(meta["dtype"].integer())) placement = placement_of_parts(placement);
+  if (storage.size() == 0 && element_count(placement.type.shape) > 0) {
     hollow_.emplace_back(name);
-    return Tensor::zeros(described.type.dtype, described.type.shape);
+    return Tensor::zeros(placement.type.dtype, placement.type.shape);
   }
-  return tensor_in_storage(storage,
-                           {described.type, described.aten.strides, meta["storage_offset"]["as_int"].integer()});
+  return tensor_in_storage(storage, placement);
 }
 
 std::vector<TorchSave::Leaf> Pt2Archive::sample_inputs() const {

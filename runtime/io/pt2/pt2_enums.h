@@ -31,6 +31,12 @@ inline constexpr std::array<ScalarType, 12> kScalarTypes{{
     {DType::UInt32, 34, ""},
 }};
 
+// Each with the type of its parts.
+inline constexpr std::array<ScalarType, 2> kComplexTypes{{
+    {DType::Float32, 10, "ComplexFloatStorage"},
+    {DType::Float64, 11, "ComplexDoubleStorage"},
+}};
+
 inline const ScalarType& scalar_type_of(DType dtype) {
   for (const ScalarType& type : kScalarTypes) {
     if (type.dtype == dtype) return type;

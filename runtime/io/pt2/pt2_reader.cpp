@@ -89,6 +89,12 @@ class ProgramReader {
     return pairs;
   }
 
+  void require_real(ValueId id, std::string_view role) {
+    if (!reader_.is_complex(id)) return;
+    throw Error(ErrorKind::Unsupported, fmt::format("the {} '{}' is complex", role, printable(graph().value(id).name)),
+                "Pass it as pairs of reals, with torch.view_as_real and torch.view_as_complex.");
+  }
+
   void read_inputs() {
     for (const auto& [argument, entry] : with_specs("inputs", "input_specs")) {
       const auto [kind, spec] = entry.choice();
@@ -99,6 +105,7 @@ class ProgramReader {
       } else if (kind != "user_input" && kind != "constant_input") {
         fail(ErrorKind::Unsupported, "the model takes an input of the kind '{}'", printable(kind));
       } else if (id != kNoValue) {
+        require_real(id, "input");
         graph().inputs.push_back(id);
         targets_[{"user_input", graph().value(id).name}] = id;
       } else if (const Attribute value = reader_.literal(argument); !value.is_none()) {
@@ -130,6 +137,7 @@ class ProgramReader {
       const auto [kind, spec] = entry.choice();
       const ValueId id = reader_.result(argument);
       if (kind == "user_output" || kind == "loss_output") {
+        require_real(id, "output");
         if (id != kNoValue) graph().outputs.push_back(id);
         continue;
       }

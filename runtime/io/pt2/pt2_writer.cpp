@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "runtime/core/error.h"
@@ -9,6 +10,7 @@
 #include "runtime/io/pt2/pt2_enums.h"
 #include "runtime/io/pt2/sample_writer.h"
 #include "runtime/io/zip_archive.h"
+#include "runtime/ir/aten_complex.h"
 #include "runtime/ir/aten_signature.h"
 #include "runtime/ir/size_expression.h"
 
@@ -95,9 +97,11 @@ json list_json(const std::vector<json>& elements, std::string_view type) {
   return tagged(fmt::format("as_{}{}s", has_none ? "optional_" : has_symbols ? "sym_" : "", kind), payloads);
 }
 
+std::int64_t complex_code(DType part) { return kComplexTypes[part == DType::Float64 ? 1 : 0].code; }
+
 bool returns_list(std::string_view op) {
-  for (const std::string_view part :
-       {"split", "chunk.", "unbind", "meshgrid", "broadcast_tensors", "nonzero_numpy", "where.default"}) {
+  for (const std::string_view part : {"split", "chunk.", "unbind", "meshgrid", "broadcast_tensors", "nonzero_numpy",
+                                      "where.default", "aten.gradient", ".Sequence"}) {
     if (op.find(part) != std::string_view::npos) return true;
   }
   return false;
@@ -109,6 +113,7 @@ class GraphWriter {
 
   // The argument that stands for a value. The first use gives it a name and a type.
   json argument(ValueId id) {
+    if (const auto twin = complex_twins_.find(id); twin != complex_twins_.end()) return twin->second;
     const Value& value = graph_.value(id);
     if (value.aten.is_number && value.is_constant()) return literal_json(literal_of(value.constant));
     std::string& name = names_[static_cast<std::size_t>(id)];
@@ -131,7 +136,9 @@ class GraphWriter {
 
   json write(json inputs, json outputs, bool returns_one = false) {
     json nodes = json::array();
-    for (const Node& node : graph_.nodes) nodes.push_back(node_json(node));
+    for (const Node& node : graph_.nodes) {
+      is_complex_operator(node.op) ? add_complex(node, nodes) : nodes.push_back(node_json(node));
+    }
     json result = tables_;
     for (const char* table :
          {"tensor_values", "sym_int_values", "sym_bool_values", "sym_float_values", "custom_obj_values"}) {
@@ -164,6 +171,8 @@ class GraphWriter {
                     {{"name", taken_.claim(graph.name)}, {"graph", inner.write(inputs, outputs, name == "cond_fn")}});
     }
     if (!value.is<Attribute::List>()) return literal_json(value, type);
+    if (is_complex_literal(value) && (type == "Tensor" || type == "Scalar") && name != "spacing")
+      return tagged("as_complex", {{"real", value.list()[0].real()}, {"imag", value.list()[1].real()}});
     std::vector<json> elements;
     for (const Attribute& element : value.list()) elements.push_back(attribute_json(node, name, element, type));
     for (json& element : elements) {
@@ -177,7 +186,8 @@ class GraphWriter {
 
   json inputs_json(const Node& node) {
     constexpr int kPositional = 1, kKeyword = 2;
-    const AtenSignature* signature = find_aten_signature(node.op);
+    const AtenSignature* signature =
+        find_aten_signature(node.op.starts_with("aten.") ? complex_operator(node.op) : node.op);
     json inputs = json::array();
     for (const auto& [name, value] : node.attributes) {
       const AtenParameter* parameter = nullptr;
@@ -207,9 +217,47 @@ class GraphWriter {
             {"is_hop_single_tensor_return", is_higher_order ? json(false) : json()}};
   }
 
+  json complex_twin(ValueId id) {
+    const std::string name = taken_.claim(graph_.value(id).name + "_complex");
+    json& meta = tables_["tensor_values"][name] = tensor_meta(without_pairs(graph_.value(id)));
+    meta["dtype"] = complex_code(graph_.value(id).type.dtype);
+    return tagged("as_tensor", tagged("name", name));
+  }
+
+  static json view_json(std::string_view op, const json& operand, const json& result) {
+    return {{"target", fmt::format("torch.ops.aten.{}.default", op)},
+            {"inputs", json::array({{{"name", "self"}, {"arg", operand}, {"kind", 1}}})},
+            {"outputs", json::array({result})},
+            {"metadata", json::object()}};
+  }
+
+  // Values stay real, as they are held, and the node sees them through complex views.
+  void add_complex(const Node& node, json& nodes) {
+    Node plain = unmarked(node);
+    plain.metadata = node.metadata;
+    if (plain.op == "aten._conj.default" || plain.op == "aten.conj.default") plain.op = "aten.conj_physical.default";
+    for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+      const ValueId id = node.inputs[slot];
+      if (!is_complex_operand(node, slot) || complex_twins_.contains(id)) continue;
+      const json pairs = argument(id);
+      nodes.push_back(view_json("view_as_complex", pairs, complex_twins_[id] = complex_twin(id)));
+    }
+    const std::vector<ValueId> results = has_complex_results(node) ? node.outputs : std::vector<ValueId>();
+    for (const ValueId id : results) complex_twins_[id] = complex_twin(id);
+    json written = node_json(plain);
+    for (json& input : written["inputs"]) {
+      if (!input["arg"].contains("as_scalar_type") || (results.empty() && !node.outputs.empty())) continue;
+      input["arg"]["as_scalar_type"] = complex_code(node.attributes.at("dtype").dtype());
+    }
+    nodes.push_back(std::move(written));
+    const std::map<ValueId, json> twins = std::exchange(complex_twins_, {});
+    for (const ValueId id : results) nodes.push_back(view_json("view_as_real", twins.at(id), argument(id)));
+  }
+
   const Model& model_;
   const Graph& graph_;
-  std::vector<std::string> names_;  // by value
+  std::map<ValueId, json> complex_twins_;  // while a complex node is written
+  std::vector<std::string> names_;         // by value
   FxNames taken_;
   json tables_ = json::object();
 };

@@ -3,6 +3,7 @@
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
 #include "runtime/io/pt2/pt2_enums.h"
+#include "runtime/ir/aten_complex.h"
 #include "runtime/ir/size_expression.h"
 
 namespace circlet::pt2 {
@@ -30,10 +31,15 @@ DType dtype_of_code(std::int64_t code) {
   for (const ScalarType& type : kScalarTypes) {
     if (type.code == code) return type.dtype;
   }
-  if (code >= 9 && code <= 11) fail(ErrorKind::Unsupported, "complex tensors are not supported");
+  for (const ScalarType& type : kComplexTypes) {
+    if (type.code == code) return type.dtype;
+  }
+  if (code == 9) fail(ErrorKind::Unsupported, "complex tensors of half precision are not supported");
   if (code >= 29 && code <= 33) fail(ErrorKind::Unsupported, "8-bit floating tensors are not supported");
   fail(ErrorKind::Unsupported, "the scalar type numbered {} is not supported", code);
 }
+
+bool is_complex_code(std::int64_t code) { return code == kComplexTypes[0].code || code == kComplexTypes[1].code; }
 
 std::shared_ptr<const SizeExpression> read_size(Json size) {
   const auto [kind, payload] = size.choice();
@@ -65,6 +71,12 @@ void read_tensor_meta(Json meta, Value& value) {
   if (value.aten.strides.size() != sizes.size()) value.aten.strides.clear();
   const std::optional<Json> requires_grad = meta.find("requires_grad");
   value.aten.requires_grad = requires_grad && requires_grad->boolean();
+}
+
+Placement placement_of_parts(const Placement& placement) {
+  Value value{.type = placement.type, .aten = {.strides = placement.strides}};
+  add_pairs(value);
+  return {value.type, value.aten.strides, element_count(Shape{placement.offset, 2})};
 }
 
 Tensor tensor_in_storage(const Bytes& storage, const Placement& placement) {

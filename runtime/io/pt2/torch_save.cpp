@@ -77,9 +77,15 @@ Tensor TorchSave::tensor_at(Id id) {
   const std::vector<Id>& storage = arguments(given[0], 3);  // ("storage", class, key, device, count)
   const std::string& key = pickle_[storage[2]].text;
   if (!storages_.contains(key)) storages_[key] = archive_.map(folder_ + "data/" + key);
-  const DType dtype = dtype_of_global(pickle_[untyped ? given[6] : storage[1]].text);
-  return tensor_in_storage(storages_[key],
-                           {{dtype, integers(given[2])}, integers(given[3]), pickle_[given[1]].integer});
+  const std::string& type_name = pickle_[untyped ? given[6] : storage[1]].text;
+  const auto placed = [&](DType dtype) {
+    return Placement{{dtype, integers(given[2])}, integers(given[3]), pickle_[given[1]].integer};
+  };
+  for (const ScalarType& type : kComplexTypes) {
+    if (type_name.ends_with(type.storage_class))
+      return tensor_in_storage(storages_[key], placement_of_parts(placed(type.dtype)));
+  }
+  return tensor_in_storage(storages_[key], placed(dtype_of_global(type_name)));
 }
 
 Tensor TorchSave::tensor_named(std::string_view name) {
