@@ -48,6 +48,7 @@ constexpr std::pair<std::string_view, std::string_view> kFeatures[] = {
     {"unequal_scales", "operands and a result of unequal scales"},
     {"unequal_int8_scales", "signed operands and a result of unequal scales"},
     {"int8_centres", "half_pixel_centers on int8, where its first row and column are wrong"},
+    {"other_grid", "a result whose scale or zero point is not the one that it prescribes"},
     {"wider_result", "a result of a wider type"},
     {"float_to_int8", "a float operand and an int8 result"},
     {"same_type", "an operand and a result of the same type"},

@@ -135,6 +135,8 @@ class QuantizationPlanner {
         id = trial.add_value(is_float(id) ? scaled_value(plan.dtype, type.shape) : Value{.type = type});
       }
     }
+    if (const auto grid = prescribed_grid(node.op, plan.dtype, options_.target))
+      trial.value(node.outputs[0]).quantization = grid->quantization;
     if (weighted_slots(node)) {
       Value& weights = trial.value(node.inputs[1]);
       weights = scaled_value(plan.weights.dtype, weights.type.shape, plan.weights.per_channel ? 2 : 1);

@@ -3,10 +3,28 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace circlet {
 namespace {
+
+// Whether a quantized result lies on another grid than the one that its operator's integer kernels take for granted.
+bool is_off_its_grid(std::string_view op, const Value& result) {
+  if (!result.quantization || result.quantization->scales.empty() || !is_integer(result.type.dtype)) return false;
+  const DType dtype = result.type.dtype;
+  // `zero` counts from the type's lowest integer.
+  const auto is_not = [&](float scale, std::int64_t zero, float slack = 0) {
+    return !(std::fabs(result.quantization->scales[0] / scale - 1) <= slack) ||
+           result.quantization->zero_points.at(0) != lowest_integer(dtype) + zero;
+  };
+  if (dtype == DType::Int16 && op == "LOGISTIC") return is_not(0x1p-15F, 32768);
+  if (dtype == DType::Int16) return (op == "TANH" || op == "SOFTMAX") && is_not(0x1p-15F, 32768, 6e-4F);
+  if (op == "LOGISTIC") return result.quantization->scales[0] != 0x1p-8F;
+  if (op == "SOFTMAX") return dtype == DType::Int8 && is_not(0x1p-8F, 0, 1e-3F);
+  if (op == "LOG_SOFTMAX") return is_not(0x1p-4F, 255);
+  return op == "L2_NORMALIZATION" && is_not(0x1p-7F, 128);
+}
 
 // Describes a node in the plain terms of the targets' table.
 class UseDescriber {
@@ -89,6 +107,8 @@ class UseDescriber {
       note(differ, "unequal_scales");
       note(differ && data.type.dtype != DType::UInt8, "unequal_int8_scales");
     }
+    note(!node_.outputs.empty() && data.type.dtype == graph_.value(node_.outputs[0]).type.dtype &&
+             is_off_its_grid(node_.op, graph_.value(node_.outputs[0])), "other_grid");
     note(is_set("half_pixel_centers") && data.type.dtype == DType::Int8, "int8_centres");
     note(is({"SOFTMAX"}) && !node_.outputs.empty() && graph_.value(node_.outputs[0]).type.dtype != data.type.dtype,
          "wider_result");

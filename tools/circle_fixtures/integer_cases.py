@@ -84,6 +84,15 @@ def others(count: int) -> Iterator[Case]:
         yield Case("RESIZE_BILINEAR", image, "ResizeBilinear", options, label, EVERY_WIDTH, scale="same")
 
 
+def other_grids(count: int) -> Iterator[Case]:
+    """Results on the grid of their own range, which most kernels of these operators refuse."""
+    operands: list[Operand | None] = [data(count // 30, 6)]
+    for op in ("LOGISTIC", "TANH", "LOG_SOFTMAX"):
+        yield Case(op, operands, label="other_grid", types=EVERY_WIDTH)
+    yield Case("SOFTMAX", operands, "Softmax", {"beta": 1.0}, "other_grid", EVERY_WIDTH, shipped=True)
+    yield Case("L2_NORMALIZATION", operands, "L2Norm", label="other_grid", types="q8")
+
+
 def integer_arithmetic(count: int = 300) -> Iterator[Case]:
-    for family in (functions, rows, pairs, others):
+    for family in (functions, rows, pairs, others, other_grids):
         yield from family(count)
