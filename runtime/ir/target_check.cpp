@@ -108,7 +108,8 @@ class UseDescriber {
       note(differ && data.type.dtype != DType::UInt8, "unequal_int8_scales");
     }
     note(!node_.outputs.empty() && data.type.dtype == graph_.value(node_.outputs[0]).type.dtype &&
-             is_off_its_grid(node_.op, graph_.value(node_.outputs[0])), "other_grid");
+             is_off_its_grid(node_.op, graph_.value(node_.outputs[0])),
+         "other_grid");
     note(is_set("half_pixel_centers") && data.type.dtype == DType::Int8, "int8_centres");
     note(is({"SOFTMAX"}) && !node_.outputs.empty() && graph_.value(node_.outputs[0]).type.dtype != data.type.dtype,
          "wider_result");

@@ -135,6 +135,13 @@ TEST_F(Quantized, ASampleWithANanIsNamedAndLeftOutOfTheAccuracy) {
   EXPECT_NE(verify::to_json(report).find("hold a NaN"), std::string::npos);
 }
 
+TEST_F(Quantized, AVarianceIsNotTakenForItselfPlusEpsilon) {
+  const std::string source = kFolder + "norms.pt2", rows = kFolder + "rows.npz";
+  const verify::Report report =
+      verified(quantized({.dtype = "int16", .calibration = rows}, source), {.inputs = {rows}}, source);
+  EXPECT_TRUE(report.equivalent()) << verify::to_terminal(report);
+}
+
 TEST_F(Quantized, AMaskThatTheSamplesNeverUseStillWorks) {
   const std::string source = kFolder + "attention.pt2";
   const Model model = quantized({.dtype = "int16", .calibration = kFolder + "unmasked.npz"}, source);

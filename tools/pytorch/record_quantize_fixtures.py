@@ -39,6 +39,20 @@ class MaskedAttention(nn.Module):
         return nn.functional.gelu(scores.softmax(-1) @ x)
 
 
+class Norms(nn.Module):
+    """In int16, rounded weights move each variance by about as much as its epsilon."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(4, 4) for _ in range(12))
+
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in self.layers:
+            x = layer(x)
+            x = x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 4e-6)
+        return x
+
+
 def main() -> None:
     torch.manual_seed(0)
     (FOLDER / "images").mkdir(parents=True, exist_ok=True)
@@ -52,6 +66,10 @@ def main() -> None:
     (FOLDER / "attention.pt2").write_bytes(scrubbed(torch.export.export(MaskedAttention().eval(), (x, keep))))
     save_arrays(FOLDER / "unmasked.npz", [x, keep], ["x", "keep"])
     save_arrays(FOLDER / "masked.npz", [x, keep * (torch.arange(6) < 4)], ["x", "keep"])
+
+    x = torch.randn(16, 4)
+    (FOLDER / "norms.pt2").write_bytes(scrubbed(torch.export.export(Norms().eval(), (x,))))
+    save_arrays(FOLDER / "rows.npz", [x], ["x"])
 
 
 if __name__ == "__main__":

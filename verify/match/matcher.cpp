@@ -32,6 +32,32 @@ double close_distance(const Graphs& graphs) {
   return std::any_of(values.begin(), values.end(), is_half) ? 1e-2 : 1e-5;
 }
 
+// Behind rounded weights, a variance and itself plus epsilon may each lie nearer to the other's partner. No conversion
+// computes two such neighbours in the opposite order, so their partners are exchanged.
+void uncross(const Graphs& graphs, Pairing& pairing) {
+  const auto operands = [](const Side& side, ValueId id) {
+    const std::optional<std::size_t> node = side.flow().producer(id);
+    return node && !rearranges(side, *node) ? side.flow().sources(*node) : std::vector<ValueId>();
+  };
+  std::map<ValueId, Pair*> by_source;
+  for (Pair& pair : pairing.pairs) by_source[pair.source] = &pair;
+  for (Pair& later : pairing.pairs) {
+    for (const ValueId id : operands(graphs.source, later.source)) {
+      const auto found = by_source.find(id);
+      if (found == by_source.end()) continue;
+      Pair& earlier = *found->second;
+      const std::vector<ValueId> read = operands(graphs.candidate, earlier.candidate);
+      if (std::find(read.begin(), read.end(), later.candidate) == read.end() ||
+          graphs.source.graph().value(id).type != graphs.source.graph().value(later.source).type ||
+          pairing.rejected.contains({id, later.candidate}) ||
+          pairing.rejected.contains({later.source, earlier.candidate}))
+        continue;
+      std::swap(earlier.candidate, later.candidate);
+      std::swap(earlier.layout, later.layout);
+    }
+  }
+}
+
 }  // namespace
 
 Matcher::Matcher(const Graphs& graphs, const Probe& probe)
@@ -242,6 +268,9 @@ void Matcher::extend(Pairing& pairing) {
     earlier = std::move(loose);
   }
   for (Pair& pair : pairing.pairs) pair.firm = pair.firm || fresh_.contains(pair.key());
+  if (graphs_.candidate.original() == nullptr) return;
+  uncross(graphs_, pairing);
+  sort_pairs(pairing);
 }
 
 std::optional<Resemblance> Matcher::resemblance(const Known& known, const Tensor& candidate, double furthest) {
