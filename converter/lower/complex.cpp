@@ -126,11 +126,11 @@ Complex polar(Expr length, Expr angle) { return {length * cos(angle), length * s
 Complex exponential(const Complex& z) { return polar(exp(z.real), z.imaginary_or_zero()); }
 Complex logarithm(const Complex& z) { return {log(magnitude(z)), phase(z)}; }
 
-// The divisor is scaled first, so that its square cannot overflow.
+// The divisor is scaled first, so that its square cannot overflow. A zero counts as +0, as in PyTorch.
 Complex quotient(const Complex& a, const Complex& b) {
-  if (!b.imaginary.defined()) return a.each([&](Expr part) { return part / b.real; });
-  const Expr scale = maximum(abs(b.real), abs(b.imaginary));
-  const Complex mirrored{b.real / scale, -b.imaginary / scale};
+  if (!b.imaginary.defined()) return a.each([&](Expr part) { return part / select(equal(b.real, 0), 0, b.real); });
+  const Expr scale = maximum(abs(b.real), abs(b.imaginary)), is_zero = equal(scale, 0);
+  const Complex mirrored{select(is_zero, 1, b.real / scale), select(is_zero, 0, -b.imaginary / scale)};
   const Expr divisor = (square(mirrored.real) + square(mirrored.imaginary)) * scale;
   return (a * mirrored).each([&](Expr part) { return part / divisor; });
 }
@@ -227,6 +227,8 @@ Complex operator*(const Complex& a, const Complex& b) {
 
 void add_complex(Lowerings& table) {
   table.add(complex_forms(
+                "atleast_1d atleast_2d atleast_3d broadcast_to diag diag_embed fliplr flipud hstack pixel_shuffle "
+                "pixel_unshuffle ravel tril triu vstack "
                 "alias clone contiguous detach lift_fresh_copy resolve_conj resolve_neg copy to type_as _to_copy "
                 "view.default view_as _unsafe_view reshape reshape_as flatten unflatten squeeze unsqueeze expand "
                 "expand_as permute transpose swapaxes movedim t mT numpy_T diagonal unfold slice narrow select chunk "

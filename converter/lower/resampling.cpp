@@ -101,54 +101,69 @@ Expr blend(Expr x, int axis, Expr first, const Exprs& weights) {
   return total;
 }
 
-Expr floating_operand(Arguments& args) {
-  if (!is_floating(args.dtype())) refuse("interpolation of {} is not supported", dtype_name(args.result().dtype));
-  return args.self();
+Expr linear_along(Expr x, int axis, const Stretch& stretch) {
+  const Expr at = relu(stretch.centres(x)), first = floor(at);
+  return blend(x, axis, first, {1 - (at - first), at - first});
 }
 
-Expr linear_interpolation(Arguments& args) {
-  Expr x = floating_operand(args);
+Expr cubic_along(Expr x, int axis, const Stretch& stretch) {
+  const Expr at = stretch.centres(x), first = floor(at) - 1;
+  Exprs weights;
+  for (int tap = 0; tap < 4; ++tap) weights.push_back(cubic_weight(at - first - tap, -0.75));
+  return blend(x, axis, first, weights);
+}
+
+// [outputs, inputs]. When shrinking, the filter widens to cover all the input.
+Expr antialiasing_weights(Expr x, const Stretch& stretch, bool is_cubic) {
+  const auto middles = [&](const Size& count) { return cast(iota(x.builder(), count), stretch.working_type(x)) + 0.5; };
+  Expr ratio = stretch.ratio(x.builder(), stretch.working_type(x));
+  if (stretch.aligns_corners && stretch.to.is(1)) ratio = Term(0).like(ratio);
+  const Expr distance = (middles(stretch.from) - unsqueeze(middles(stretch.to) * ratio, 1)) / maximum(ratio, 1);
+  const Expr weights = is_cubic ? cubic_weight(distance, -0.5) : relu(1 - abs(distance));
+  return weights / sum(weights, {1}, true);
+}
+
+// PyTorch's arithmetic on bytes: the weights become the largest integers that fit int16, over at most 2^22.
+Expr bytes_along(Expr x, int axis, Expr weights) {
+  if (!weights.is_constant()) refuse("bytes are interpolated only between fixed sizes of at most 1024");
+  const double largest = amax(weights, {0, 1}).constant().real(0);
+  std::int64_t unit = 1 << 22;
+  while (unit > 1 && largest * static_cast<double>(unit) + 0.5 >= 32768) unit /= 2;
+  const Expr whole = floor(abs(weights) * unit + 0.5) * sign(weights), high = floor(whole / 128);
+  // In two parts, each sum stays exact in float32.
+  const auto sums = [&](Expr part) {
+    return cast(transform_axis(cast(x, DType::Float32), axis, cast(part, DType::Float32)), DType::Int32);
+  };
+  return clamp(floor_div(sums(high) * 128 + sums(whole - high * 128) + unit / 2, unit), 0, 255);
+}
+
+Expr interpolate(Arguments& args) {
+  Expr x = args.self();
+  const bool in_bytes = args.result().dtype == DType::UInt8 && x.rank() == 4;
+  if (!in_bytes && !is_floating(x.dtype()))
+    refuse("interpolation of {} is not supported", dtype_name(args.result().dtype));
   const std::vector<Stretch> stretches = stretches_of(args, x);
-  if (stretches.size() == 2 && stretches[0].follows_sizes() && stretches[1].follows_sizes()) {
+  const bool is_cubic = args.name_has("cubic"), antialiases = args.name_has("_aa");
+  if (!is_cubic && !antialiases && !in_bytes && stretches.size() == 2 && stretches[0].follows_sizes() &&
+      stretches[1].follows_sizes()) {
     const bool corners = stretches[0].aligns_corners;
     return resize_image("RESIZE_BILINEAR", x, stretches,
                         {{"align_corners", corners}, {"half_pixel_centers", !corners}});
   }
-  for (int axis = 2; axis < x.rank(); ++axis) {
-    if (stretches[axis - 2].from.same_as(stretches[axis - 2].to)) continue;
-    const Expr at = relu(stretches[axis - 2].centres(x)), first = floor(at);
-    x = blend(x, axis, first, {1 - (at - first), at - first});
-  }
-  return x;
-}
-
-Expr cubic_interpolation(Arguments& args) {
-  Expr x = floating_operand(args);
-  const std::vector<Stretch> stretches = stretches_of(args, x);
-  for (int axis = 2; axis < x.rank(); ++axis) {
-    const Expr at = stretches[axis - 2].centres(x), first = floor(at) - 1;
-    Exprs weights;
-    for (int tap = 0; tap < 4; ++tap) weights.push_back(cubic_weight(at - first - tap, -0.75));
-    x = blend(x, axis, first, weights);
-  }
-  return x;
-}
-
-// When shrinking, the filter widens to cover all the input.
-Expr antialiased(Arguments& args) {
-  Expr x = floating_operand(args);
-  const std::vector<Stretch> stretches = stretches_of(args, x);
-  for (int axis = 2; axis < x.rank(); ++axis) {
+  const auto along = is_cubic ? cubic_along : linear_along;
+  for (int step = 2; step < x.rank(); ++step) {
+    const int axis = in_bytes ? 5 - step : step;  // bytes are rounded after each axis, and the width goes first
     const Stretch& stretch = stretches[axis - 2];
-    if (stretch.from.same_as(stretch.to)) continue;
-    const auto middles = [&](const Size& count) {
-      return cast(iota(args.builder(), count), stretch.working_type(x)) + 0.5;
-    };
-    Expr ratio = stretch.ratio(args.builder(), stretch.working_type(x));
-    if (stretch.aligns_corners && stretch.to.is(1)) ratio = Term(0).like(ratio);
-    const Expr distance = (middles(stretch.from) - unsqueeze(middles(stretch.to) * ratio, 1)) / maximum(ratio, 1);
-    const Expr weights = args.name_has("cubic") ? cubic_weight(distance, -0.5) : relu(1 - abs(distance));
-    x = transform_axis(x, axis, cast(weights / sum(weights, {1}, true), x.dtype()));
+    if (stretch.from.same_as(stretch.to) && (!is_cubic || antialiases || in_bytes)) continue;
+    if (antialiases) {
+      const Expr weights = antialiasing_weights(x, stretch, is_cubic);
+      x = in_bytes ? bytes_along(x, axis, weights) : transform_axis(x, axis, cast(weights, x.dtype()));
+    } else if (in_bytes) {
+      const Expr at = iota(args.builder(), stretch.from);
+      x = bytes_along(x, axis, along(cast(equal(unsqueeze(at, 1), at), DType::Float64), 0, stretch));
+    } else {
+      x = along(x, axis, stretch);
+    }
   }
   return x;
 }
@@ -158,9 +173,9 @@ Expr antialiased(Arguments& args) {
 void add_resampling(Lowerings& table) {
   table.add("upsample_nearest1d upsample_nearest2d upsample_nearest3d", nearest);
   table.add("_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d", nearest);
-  table.add("upsample_linear1d upsample_bilinear2d upsample_trilinear3d", linear_interpolation);
-  table.add("upsample_bicubic2d", cubic_interpolation);
-  table.add("_upsample_bilinear2d_aa _upsample_bicubic2d_aa", antialiased);
+  table.add("upsample_linear1d upsample_bilinear2d upsample_trilinear3d", interpolate);
+  table.add("upsample_bicubic2d", interpolate);
+  table.add("_upsample_bilinear2d_aa _upsample_bicubic2d_aa", interpolate);
 }
 
 }  // namespace circlet::converter

@@ -170,7 +170,9 @@ void Execution::run_reference(const Node& node) {
     const bool is_view = viewed != node.inputs.end();
     // The schedule may use a fast step's memory again while a view of it lives on.
     if (is_view && placed_[index(*viewed)] != nullptr) result = result.clone();
-    if (options_.precision == Precision::Declared && (!is_view || !node.writes.empty()) && result.is_writable()) {
+    // Half precision is so coarse that its roundings are part of what a model computes.
+    const bool rounds = options_.precision == Precision::Declared || byte_width(result.dtype()) == 2;
+    if (rounds && (!is_view || !node.writes.empty()) && result.is_writable()) {
       result.round_to_declared();
     }
     held_[index(node.outputs[i])] = std::move(result);

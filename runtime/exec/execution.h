@@ -9,7 +9,7 @@ namespace circlet {
 
 enum class Precision {
   Declared,  // each result is rounded to its declared type
-  Float64,   // floating results keep all their bits
+  Float64,   // floating results keep all their bits, but for those of half precision
 };
 
 // Watches an execution, and may change the operands and results of reference steps.

@@ -863,6 +863,7 @@
 "circle_custom.gather_nd.default(Tensor params, Tensor indices)",
 "circle_custom.instance_norm.default(Tensor input_, Tensor? weight=None, Tensor? bias=None, Tensor? running_mean=None, Tensor? running_var=None, bool use_input_stats=True, float momentum=0.1, float eps=1e-05, bool cudnn_enabled=False)",
 "circle_custom.maxpool2d.default(Tensor input_, int[] kernel_size, int[]? stride=None, int[]? padding=None, int[]? dilation=None, bool? ceil_mode=None)",
+"circle_custom.mx_fake_quantize.default(Tensor input_, str elem_format, int axis, str shared_exp_method='max', str round='nearest')",
 "circle_custom.prelu.default(Tensor input_, Tensor weight)",
 "circle_custom.resize_bilinear.default(Tensor input_, int[] size, bool align_corners=False, bool half_pixel_centers=False)",
 "circle_custom.resize_nearest_neighbor.default(Tensor input_, int[] size)",

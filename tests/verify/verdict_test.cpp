@@ -143,6 +143,14 @@ TEST(Verdict, PassesRightConversionsThatRoundOddly) {
   }
 }
 
+TEST(Verdict, TellsAWrongWeightFromTheRoundingsOfHalfPrecision) {
+  const Model source = load_model("tests/fixtures/programs/half_block/model.pt2");
+  Model candidate = conversion_of(source);
+  EXPECT_TRUE(check(source, candidate).equivalent());
+  change_constant(candidate, node_of(candidate, "FULLY_CONNECTED", 1), 1, 3, -1);
+  EXPECT_EQ(blamed(check(source, candidate)), Names{"linear_1"});
+}
+
 TEST(Verdict, FailsACandidateThatCannotWrapAnIndex) {
   const Report report = check_against("rows", "rows_unwrapped");
   EXPECT_EQ(blamed(report), Names{"index"}) << report;

@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
+import tico  # noqa: F401  (registers torch.ops.circle_custom)
 import torch
 import torch.nn.functional as F
 import torchvision.ops as vision
 from recording import Program, program
-from torch import linalg, nn, rand, randn, special, tensor
+from torch import Tensor, linalg, nn, rand, randn, special, tensor
 
 aten, quantized = torch.ops.aten, torch.ops.quantized_decomposed
 ALL = [True] * 3
+
+
+def half_block(module: Any, x: Tensor) -> Tensor:
+    """Language models go back and forth between half and single precision like this."""
+    for layer in module.layers:
+        wide = layer(F.gelu(layer(x)) * x).view(2, 3, 2, 4).float()
+        x = x + (wide * torch.rsqrt(wide.pow(2).mean(-1, keepdim=True) + 1e-6)).half().flatten(2)
+    return x
 
 
 # fmt: off
@@ -67,4 +77,13 @@ def programs() -> Iterator[Program]:
     ), image, boxes, randn(2, 2, 2, 2), randn(1, 16, 3, 3), rand(1, 8, 3, 3))
     yield program("learned_grid", lambda m, x: F.grid_sample(x, m.offsets(m.queries) * 0.1, align_corners=False),
         randn(1, 2, 12, 12), offsets=nn.Linear(8, 2), queries=randn(1, 3, 3, 8) * 9)
+    yield program("byte_resampling", lambda x: [
+        F.interpolate(x, size, mode=mode, antialias=smooth)
+        for size, mode, smooth in (((5, 11), "bilinear", False), ((3, 4), "bicubic", True), ((9, 5), "bicubic", False))
+    ], torch.randint(0, 256, (1, 1, 7, 8), dtype=torch.uint8))
+    yield program("microscaling", lambda x: [
+        *(torch.ops.circle_custom.mx_fake_quantize(x.clone(), name, 1) for name in ("int8", "fp4", "fp6_e2m3", "fp8_e4m3", "fp8_e5m2")),
+        torch.ops.circle_custom.mx_fake_quantize(x.clone(), "fp6_e3m2", 0, "none", "even"),
+    ], randn(2, 35) ** 3)
+    yield program("half_block", half_block, randn(2, 3, 8).half(), layers=nn.ModuleList(nn.Linear(8, 8) for _ in range(2)).half())
 # fmt: on

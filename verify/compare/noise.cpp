@@ -25,6 +25,15 @@ bool slopes_between_steps(std::string_view op) {
                      [&](std::string_view prefix) { return op.starts_with(prefix); });
 }
 
+// Such a cast rounds its operand to half precision, which is no more of a jump than the noise that the operand has.
+bool widens_half(const Graph& graph, const Node& node) {
+  const bool is_cast = node.op == "CAST" || node.op.starts_with("aten.to.") || node.op.starts_with("aten._to_copy.") ||
+                       node.op.starts_with("aten.type_as.");
+  if (!is_cast || node.inputs.empty() || node.inputs[0] == kNoValue) return false;
+  const DType from = graph.value(node.inputs[0]).type.dtype;
+  return is_floating(from) && byte_width(from) == 2 && is_floating(graph.value(node.outputs[0]).type.dtype);
+}
+
 // A disturbed run that follows the plain one, a node behind.
 class Rerun final : public Jitter {
  public:
@@ -55,7 +64,7 @@ class Rerun final : public Jitter {
   // Takes back the jumps that the disturbance has caused at a step.
   void hold_step(const Node& node, ValueId id) {
     constexpr double kLeastJump = 1e-3;  // of the largest element
-    if (!alive_ || passed_through(node, id)) return;
+    if (!alive_ || passed_through(node, id) || widens_half(side_.graph(), node)) return;
     const Tensor &made = execution_.value(id), &plain = plain_.value(id);
     if (!is_floating(made.dtype()) || made.shape() != plain.shape() || !slopes_between_steps(node.op))
       return follow_plain(id);

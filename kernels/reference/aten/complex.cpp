@@ -14,8 +14,7 @@ DType result_part_type(const Arguments& args) { return args.call().output_value(
 
 // The arguments that hold a linear operator's data. The others are indices, masks and options.
 bool is_data(std::string_view name) {
-  for (const std::string_view data :
-       {"self", "a", "other", "tensors", "src", "source", "value", "values", "fill_value", "s"}) {
+  for (const std::string_view data : {"self", "a", "other", "tensors", "src", "value", "values", "fill_value", "s"}) {
     if (name == data) return true;
   }
   return false;
@@ -132,8 +131,13 @@ Tensor elementwise(const Arguments& args, std::size_t count, const std::function
 Complex raised(Complex base, Complex exponent) {
   if (exponent == 0.0) return 1;
   if (exponent == 2.0) return base * base;
-  return base == 0.0 && exponent.real() > 0 ? 0 : std::exp(exponent * std::log(base));
+  if (base == 0.0) return exponent.real() > 0 ? Complex() : Complex(NAN, NAN);  // a pole has no direction
+  const Complex logarithm = exponent * std::log(base);
+  return std::exp(logarithm.real()) * std::polar(1.0, logarithm.imag());
 }
+
+// PyTorch divides each part by a zero's magnitude.
+Complex quotient(Complex a, Complex b) { return b == 0.0 ? a / std::abs(b) : a / b; }
 
 struct Function {
   std::string_view names;
@@ -150,7 +154,7 @@ const Function kFunctions[] = {
     {"cos", kRounds, 1, [](Complex z, Complex) { return std::cos(z); }},
     {"exp", kRounds, 1, [](Complex z, Complex) { return std::exp(z); }},
     {"log", kJumps, 1, [](Complex z, Complex) { return std::log(z); }},
-    {"reciprocal", kRounds, 1, [](Complex z, Complex) { return 1.0 / z; }},
+    {"reciprocal", kRounds, 1, [](Complex z, Complex) { return quotient(1, z); }},
     {"sgn", kJumps, 1, [](Complex z, Complex) { return z == 0.0 ? z : z / std::abs(z); }},
     {"sin", kRounds, 1, [](Complex z, Complex) { return std::sin(z); }},
     {"sqrt", kJumps, 1, [](Complex z, Complex) { return std::sqrt(z); }},
@@ -158,7 +162,7 @@ const Function kFunctions[] = {
     {"isreal", Numerics::Steps, 1, [](Complex z, Complex) { return Complex(z.imag() == 0 ? 1 : 0); }},
     {"complex", Numerics::Moves, 2, [](Complex a, Complex b) { return Complex(a.real(), b.real()); }},
     {"polar", kRounds, 2, [](Complex a, Complex b) { return a.real() * std::polar(1.0, b.real()); }},
-    {"div.Tensor div.Scalar true_divide", kRounds, 2, [](Complex a, Complex b) { return a / b; }},
+    {"div.Tensor div.Scalar true_divide", kRounds, 2, quotient},
     {"pow", kJumps, 2, raised},
     {"eq", Numerics::Steps, 2, [](Complex a, Complex b) { return Complex(a == b ? 1 : 0); }},
     {"ne", Numerics::Steps, 2, [](Complex a, Complex b) { return Complex(a != b ? 1 : 0); }},
@@ -207,7 +211,9 @@ void add_complex(Registry& registry) {
       "permute repeat repeat_interleave.self_int reshape reshape_as resolve_conj resolve_neg roll select "
       "select_scatter "
       "slice slice_scatter split split_with_sizes squeeze stack swapaxes t tile transpose unbind unflatten unfold "
-      "unsqueeze view.default view_as _unsafe_view",
+      "unsqueeze view.default view_as _unsafe_view alias_copy atleast_1d atleast_2d atleast_3d broadcast_to diag "
+      "diag_embed expand_copy fliplr flipud hstack permute_copy pixel_shuffle pixel_unshuffle ravel "
+      "split_with_sizes_copy squeeze_copy t_copy transpose_copy tril triu unsqueeze_copy view_copy.default vstack",
       kMoves, part_by_part);
   registry.add(
       "fill full full_like masked_fill neg new_full scalar_tensor where.self where.ScalarOther where.ScalarSelf",

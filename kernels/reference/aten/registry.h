@@ -68,6 +68,7 @@ void add_grid_sampling(Registry& registry);
 void add_linear_algebra(Registry& registry);
 void add_logic(Registry& registry);
 void add_losses(Registry& registry);
+void add_microscaling(Registry& registry);
 void add_normalization(Registry& registry);
 void add_ordering(Registry& registry);
 void add_padding(Registry& registry);

@@ -1,4 +1,6 @@
 // Interpolation to another size, one axis at a time.
+#include <map>
+
 #include "kernels/reference/aten/cubic.h"
 #include "kernels/reference/aten/elementwise.h"
 #include "kernels/reference/aten/registry.h"
@@ -58,15 +60,38 @@ Taps antialiased_taps(double centre, double step, std::int64_t size, bool cubic)
   return taps;
 }
 
+// PyTorch resamples bytes with weights of 16 bits in fixed point, and rounds after each axis.
+Tensor resampled_bytes(const Tensor& x, std::size_t axis, std::vector<Taps> outputs) {
+  double largest = 0;
+  for (Taps& taps : outputs) {
+    std::map<std::int64_t, double> merged;
+    for (const Tap& tap : std::exchange(taps, {})) merged[tap.index] += tap.weight;
+    for (const auto& [index, weight] : merged) {
+      taps.push_back({index, weight});
+      largest = std::max(largest, weight);
+    }
+  }
+  int bits = 0;
+  while (bits < 22 && std::round(std::ldexp(largest, bits + 1)) < 1 << 15) ++bits;
+  for (Taps& taps : outputs) {
+    for (Tap& tap : taps) tap.weight = std::ldexp(std::round(std::ldexp(tap.weight, bits)), -bits);
+  }
+  const auto rounded = [](double sum) { return std::clamp(std::floor(sum + 0.5), 0.0, 255.0); };
+  return converted(map_real(resampled(x, axis, outputs), rounded), DType::UInt8);
+}
+
 Tensor interpolate(const Arguments& args) {
   const bool corners = args.flag("align_corners"), cubic = args.is_operator("cubic"),
              antialias = args.is_operator("_aa.");
   Tensor x = args.self();
   const std::vector<Target> targets = targets_of(args, x);
+  const bool in_bytes = x.dtype() == DType::UInt8 && x.rank() == 4;
+  if (!in_bytes && !is_floating(x.dtype()))
+    fail(ErrorKind::Unsupported, "interpolation of {} is not supported", x.type().text());
   for (std::size_t axis = x.rank(); axis-- > 2;) {
     const Target target = targets[axis - 2];
     const std::int64_t size = x.shape()[axis];
-    if (size == target.size && (!cubic || antialias)) continue;
+    if (size == target.size && (!cubic || antialias || in_bytes)) continue;
     const auto from = static_cast<double>(size), to = static_cast<double>(target.size);
     const double step = corners            ? (to > 1 ? (from - 1) / (to - 1) : 0)
                         : target.scale > 0 ? 1 / target.scale
@@ -78,13 +103,10 @@ Tensor interpolate(const Arguments& args) {
       outputs.push_back(antialias ? antialiased_taps(centre, step, size, cubic)
                                   : (cubic ? cubic_taps : linear_taps)(coordinate, size));
     }
-    x = resampled(x, axis, outputs);
+    x = in_bytes ? resampled_bytes(x, axis, outputs) : resampled(x, axis, outputs);
   }
   args.note_terms(std::int64_t{1} << ((cubic ? 2 : 1) * targets.size()));
-  if (is_floating(args.self().dtype())) return x;
-  const DType dtype = args.self().dtype();
-  const auto low = static_cast<double>(lowest_integer(dtype)), high = static_cast<double>(highest_integer(dtype));
-  return converted(map_real(x, [=](double value) { return std::clamp(std::round(value), low, high); }), dtype);
+  return x;
 }
 
 Tensor upsample_nearest(const Arguments& args) {
