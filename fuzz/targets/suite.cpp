@@ -42,7 +42,9 @@ bool may_leave_folder(std::string_view text) {
 void suite(std::string_view bytes) {
   static const Folder folder;
   if (may_leave_folder(bytes)) return;
-  std::ofstream(folder.path / "suite.toml", std::ios::binary) << bytes;  // write_file would wait for the disk
+  // Both write_file and writing over an old file would wait for the disk.
+  fs::remove(folder.path / "suite.toml");
+  std::ofstream(folder.path / "suite.toml", std::ios::binary) << bytes;
   gate::read_suite(folder.path / "suite.toml");
 }
 
