@@ -1,4 +1,4 @@
-// Circle's operators on quantized tensors. Each factor is derived in the precision that LiteRT's kernels use for it.
+// Circle's operators on quantized tensors. Each factor is derived in float64, as LiteRT's kernels derive it.
 
 #include <algorithm>
 #include <bit>
@@ -104,11 +104,9 @@ Operation product(const CircleNode& n) {
   IntegerConvolve work{.layer = {window, in.stored, out.stored}, .depthwise = depthwise};
   work.layer.bias = bias_of(n, outputs, std::int64_t{1} << (narrow_sums ? 30 : 50));
   work.layer.rounding = connected ? fast::Rounding::kFloat64 : wide ? fast::Rounding::kOnce : fast::Rounding::kTwice;
-  const bool in_float32 = !connected && in.dtype == DType::UInt8 && scales.scales.size() == 1;
   for (std::size_t o = 0; o < work.layer.bias.size(); ++o) {
     const float scale = scales.scales[o % scales.scales.size()];
-    const double both = in_float32 ? double{in.scale * scale} : double{in.scale} * scale;
-    work.layer.factors.push_back(usable(both / out.scale, wide ? 0x1p13 : 0x1p29));
+    work.layer.factors.push_back(usable(double{in.scale} * scale / out.scale, wide ? 0x1p13 : 0x1p29));
     work.weight_zero_points.push_back(scales.zero_points[o % scales.scales.size()]);
     expect(weights.type.dtype != DType::Int16 || work.weight_zero_points.back() == 0);
   }
@@ -122,7 +120,7 @@ Operation arithmetic(const CircleNode& n, fast::Binary operation) {
   expect(left.dtype == out.dtype && right.dtype == out.dtype);
   fast::IntegerBinary binary{operation, left.stored, right.stored, out.stored};
   if (operation == fast::Binary::kMultiply) {
-    binary.out_factor = fast::to_fixed_point(usable(left.scale * right.scale / out.scale));
+    binary.out_factor = fast::to_fixed_point(usable(double{left.scale} * right.scale / out.scale));
   } else {
     // int16 scales that are powers of two have a rounding of their own, which is left to the reference.
     const auto is_power = [](float scale) { return std::fabs(std::remainder(std::log2(scale), 1.0F)) < 2e-3F; };

@@ -84,6 +84,31 @@ def others(count: int) -> Iterator[Case]:
         yield Case("RESIZE_BILINEAR", image, "ResizeBilinear", options, label, EVERY_WIDTH, scale="same")
 
 
+def ties(count: int) -> Iterator[Case]:
+    """The ratio of the scales is 3/4 in float32 and a little less in float64, so every fourth result tells which."""
+    trials = np.linspace(0.04, 0.05, 100, dtype=np.float32)
+    out = next(s for s in trials if s * 0.75 / s == 0.75 and float(s * 0.75) / float(s) < 0.75 - 2e-8)
+    x, above = (replace(ramp(low, 3, count // 5), grid=grid(out * 0.75)) for low in (-3, 1))
+    ones = Operand(np.ones(count // 5, np.float32), "data", grid=grid(1))
+    for op in ("ABS", "RELU", "RELU6", "QUANTIZE"):
+        yield Case(op, [x], label="ties", types="q8 q16", scale=grid(out))
+    yield Case("LEAKY_RELU", [x], "LeakyRelu", {"alpha": -1.0}, "ties", "q8 q16", scale=grid(out))
+    yield Case("MUL", [x, ones], "Mul", label="ties", types="q8 q16", scale=grid(out))
+    yield Case("DIV", [above, ones], "Div", label="ties", types="q8 q16", scale=grid(out))
+    yield Case("PRELU", [x, replace(ones, array=-ones.array)], label="ties", types="q8", scale=grid(out))
+    # Here it is the product of two scales that float32 rounds.
+    for kind, zero in (("q8", 0), ("qu8", 128)):
+        image = replace(x, array=x.array.reshape(1, 1, -1, 1), grid=grid(out, zero))
+        weight = Operand(np.full((1, 1, 1, 1), 0.75, np.float32), "data", grid=grid(0.75, zero))
+        bias, moves = Operand(np.zeros(1, np.float32), "bias"), {"strideH": 1, "strideW": 1}
+        base = Case("CONV_2D", [image, weight, bias], "Conv2D", moves, "ties", kind, scale=grid(out, zero))
+        yield base
+        yield replace(base, op="DEPTHWISE_CONV_2D", table="DepthwiseConv2D", options=moves | {"depthMultiplier": 1})
+        sizes = ints(image.array.shape)
+        yield replace(base, op="TRANSPOSE_CONV", table="TransposeConv", operands=[sizes, weight, image, bias])
+        yield replace(base, op="BATCH_MATMUL", table="BatchMatMul", operands=[image, weight], options={})
+
+
 def other_grids(count: int) -> Iterator[Case]:
     """Results on the grid of their own range, which most kernels of these operators refuse."""
     operands: list[Operand | None] = [data(count // 30, 6)]
@@ -94,5 +119,5 @@ def other_grids(count: int) -> Iterator[Case]:
 
 
 def integer_arithmetic(count: int = 300) -> Iterator[Case]:
-    for family in (functions, rows, pairs, others, other_grids):
+    for family in (functions, rows, pairs, others, other_grids, ties):
         yield from family(count)

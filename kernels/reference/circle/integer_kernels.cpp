@@ -45,13 +45,10 @@ Tensor product(const Definition& definition, Call& call) {
   const DType dtype = call.input(data).dtype();
   const std::vector<float>& weight_scales = call.input_value(1).quantization->scales;
   const float in = input_scale(call, data), out = output_scale(call);
-  // The oldest kernels multiply the operands' scales in float32.
-  const bool is_oldest =
-      op == "BATCH_MATMUL" || (op != "FULLY_CONNECTED" && dtype == DType::UInt8 && weight_scales.size() == 1);
   std::vector<double> factors;
   std::vector<Multiplier> multipliers;
   for (const float scale : weight_scales) {
-    multipliers.emplace_back(factors.emplace_back((is_oldest ? double{in * scale} : double{in} * scale) / out));
+    multipliers.emplace_back(factors.emplace_back(double{in} * scale / out));
   }
   const bool scales_in_float64 = op == "FULLY_CONNECTED";
   return finish(call, sums, Activation(call.node()), [&](Long sum, Long channel) -> Long {
@@ -100,7 +97,7 @@ Tensor sum_or_difference(const Definition& definition, Call& call) {
 
 Tensor multiply(const Definition& definition, Call& call) {
   return finish(call, run_on(definition, call, {centred(call, 0), centred(call, 1)}),
-                Multiplier(input_scale(call, 0) * input_scale(call, 1) / output_scale(call)));
+                Multiplier(double{input_scale(call, 0)} * input_scale(call, 1) / output_scale(call)));
 }
 
 Tensor requantize(const Definition&, Call& call) {
@@ -109,7 +106,7 @@ Tensor requantize(const Definition&, Call& call) {
 
 Tensor absolute(const Definition&, Call& call) {
   return finish(call, centred(call, 0, [](Long x) { return std::abs(x); }),
-                Multiplier(input_scale(call, 0) / output_scale(call)));
+                Multiplier(double{input_scale(call, 0)} / output_scale(call)));
 }
 
 Tensor relu(const Definition&, Call& call) {
@@ -119,19 +116,20 @@ Tensor relu(const Definition&, Call& call) {
 }
 
 Tensor leaky_relu(const Definition&, Call& call) {
-  const float in = input_scale(call, 0), out = output_scale(call);
-  const Multiplier above(in / out), below(in * static_cast<float>(real_option(call.node(), "alpha")) / out);
+  const double in = input_scale(call, 0), out = output_scale(call);
+  const Multiplier above(in / out), below(in * real_option(call.node(), "alpha") / out);
   return finish(call, centred(call, 0), Activation(call.node()),
                 [&](Long x, Long) { return (x >= 0 ? above : below).times(x); });
 }
 
-// Only luci-interpreter takes a scale for each slope, and it multiplies those in float64.
+// Only luci-interpreter takes a scale for each slope.
 Tensor prelu(const Definition& definition, Call& call) {
-  const float in = input_scale(call, 0), out = output_scale(call);
+  const double in = input_scale(call, 0), out = output_scale(call);
   const std::vector<float>& scales = call.input_value(1).quantization->scales;
   const Multiplier above(in / out);
   std::vector<Multiplier> below;
-  for (const float scale : scales) below.emplace_back(scales.size() == 1 ? in * scale / out : double{in} * scale / out);
+  below.reserve(scales.size());
+  for (const float scale : scales) below.emplace_back(in * scale / out);
   const Tensor x = centred(call, 0).cast(DType::Float64);
   const Longs products(run_on(definition, call, {x, centred_weights(call).cast(DType::Float64)}));
   const Tensor spread = broadcast(x, broadcast_shape(x.shape(), call.input(1).shape()));
@@ -144,7 +142,7 @@ Tensor prelu(const Definition& definition, Call& call) {
 // The dividend, shifted up as far as it goes, times the divisor's reciprocal. Division by zero saturates.
 Tensor divide(const Definition& definition, Call& call) {
   const Shape shape = checked_shape(definition, call);
-  const Multiplier factor(input_scale(call, 0) / (input_scale(call, 1) * output_scale(call)));
+  const Multiplier factor(input_scale(call, 0) / (double{input_scale(call, 1)} * output_scale(call)));
   const Longs divisors(broadcast(centred(call, 1), shape));
   Long position = 0;
   return finish(call, broadcast(centred(call, 0), shape), Activation(call.node()), [&](Long x, Long) -> Long {
