@@ -161,7 +161,8 @@ class Functionalizer {
     }
     std::vector<ValueId> like = node.outputs;
     for (const std::size_t slot : node.writes) like.push_back(node.inputs[slot]);
-    const std::vector<ValueId> results = add(node.op, operands, node.attributes, like, node);
+    const std::vector<ValueId> results =
+        add(node.writes.empty() ? functional_name(node) : node.op, operands, node.attributes, like, node);
     for (std::size_t slot = 0; slot < like.size(); ++slot) {
       if (slot < node.outputs.size()) {
         track(like[slot]).current = results[slot];

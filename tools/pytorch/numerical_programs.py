@@ -65,7 +65,7 @@ def programs() -> Iterator[Program]:
         F.poisson_nll_loss(a, b.abs() * 2, full=True), F.triplet_margin_loss(a, b, a * b, swap=True),
     ), x, randn(3, 4), tensor([1.0, -1, -1]), tensor([2, 0, 3]))
     yield program("rare_indexing", lambda m, x, i: (
-        m.table(i), x.put(i, x[0], True), x.clone().fill_diagonal_(5), x.clone().resize_(2, 2), torch.atleast_3d(x, i),
+        m.table(i), x.put(i, x[0], True), x.clone().fill_diagonal_(5), x.clone().resize_(2, 2), x.new_empty(0).resize_(2).fill_(3), torch.atleast_3d(x, i),
         nn.utils.rnn.pad_sequence([x, x[1:]], padding_value=2), aten._embedding_bag(x, i, tensor([0, 3]), False, 2),
     ), x, tensor([1, 2, 1, 0]), table=nn.Embedding(4, 3, max_norm=1.0))
     corners = rand(6, 2) * 3

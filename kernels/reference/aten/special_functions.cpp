@@ -82,6 +82,7 @@ Tensor polygamma(const Arguments& args) {
 
 Tensor multivariate_log_gamma(const Arguments& args) {
   const std::int64_t count = args.integer("p");
+  require(count > 0 && count <= 10'000, "the dimension {} is out of range", count);
   args.note_terms(count);
   return map_real(args.self(), [=](double x) {
     double sum = std::log(kPi) * static_cast<double>(count * (count - 1)) / 4;
