@@ -91,12 +91,13 @@ TEST(AtenReference, RoundsAHalfPrecisionResultThatIsWidened) {
   EXPECT_EQ(execution.run(inputs)[1].real(0), 2);  // (h + h).float()
 }
 
-TEST(AtenReference, CorrectsTheShapesThatFollowAnLstmState) {
-  const std::string folder = "tests/fixtures/lstm_state";
-  Model model = read_pt2(Bytes::map_file(folder + "/model.pt2"));
-  correct_recorded_types(model);
-  expect_close(Session(model, aten_reference()).call(arrays_in(folder + "/inputs.npz")),
-               arrays_in(folder + "/expected.npz"));
+TEST(AtenReference, CorrectsTheTypesThatFollowAMisrecordedResult) {
+  for (const std::string folder : {"tests/fixtures/lstm_state", "tests/fixtures/weighted_counts"}) {
+    Model model = read_pt2(Bytes::map_file(folder + "/model.pt2"));
+    correct_recorded_types(model);
+    expect_close(Session(model, aten_reference()).call(arrays_in(folder + "/inputs.npz")),
+                 arrays_in(folder + "/expected.npz"));
+  }
 }
 
 }  // namespace

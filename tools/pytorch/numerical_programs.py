@@ -24,6 +24,10 @@ def half_block(module: Any, x: Tensor) -> Tensor:
     return x
 
 
+def weighted_counts() -> Program:
+    return program("weighted_counts", lambda i, w: i.bincount(w) * 3, tensor([0, 2, 2]), tensor([0.5, 0.25, 1.5]))
+
+
 # fmt: off
 def programs() -> Iterator[Program]:
     x, image, small = randn(3, 4), randn(1, 4, 6, 5), randn(1, 4, 3, 3)
@@ -57,7 +61,7 @@ def programs() -> Iterator[Program]:
         torch.searchsorted(x[0], x), torch.searchsorted(x, x + 0.1, sorter=x.argsort()), torch.gcd(i, i.flip(0) * 3),
         quantized.choose_qparams.tensor(x, -128, 127, 1e-5, torch.int8)[1],
     ), x, tensor([6, 4, 9, 4, 6]))
-    yield program("unique_values", lambda i: (torch.unique(i, True, True, True), i.unique_consecutive(return_inverse=True)),
+    yield program("unique_values", lambda i: (torch.unique(i, True, True, True), i.unique_consecutive(return_inverse=True), i.long().bincount(i / 4)),
         tensor([3.0, 1, 1, 3, 2]))
     yield program("margin_losses", lambda a, b, s, c: (
         F.cosine_embedding_loss(a, b, s, 0.1), F.hinge_embedding_loss(a[:, 0], s), F.soft_margin_loss(a, b.sign()),

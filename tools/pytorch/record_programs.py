@@ -69,11 +69,12 @@ def main() -> None:
                     FIXTURES / f"{program.name}_core",
                     program.export().run_decompositions(),
                 )
-    if not names or "lstm_state" in names:
-        # It stands apart, since the shapes that PyTorch records for it are wrong and reading alone does not mend them.
+    # These stand apart, since the types that PyTorch records for them are wrong and reading alone does not mend them.
+    for make in (layer_programs.lstm_state, numerical_programs.weighted_counts):
         torch.manual_seed(0)
-        program = layer_programs.lstm_state()
-        program.record(FIXTURES.parent / program.name, program.export())
+        program = make()
+        if not names or program.name in names:
+            program.record(FIXTURES.parent / program.name, program.export())
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@
 namespace circlet {
 namespace {
 
-// Whether PyTorch records the node's results after the first wrongly.
+// Whether PyTorch records the node's only result wrongly, or those after its first.
 bool is_misrecorded(const Graph& graph, const Node& node) {
+  if (node.op == "aten.bincount.default") return node.inputs.size() > 1 && node.outputs.size() == 1;
   if (node.outputs.size() < 2) return false;
   if (node.op.starts_with("aten._unique") || node.op.starts_with("aten.unique_consecutive."))
     return graph.value(node.outputs[0]).type.dtype != DType::Int64;
@@ -26,7 +27,8 @@ bool reads_misrecorded(const Graph& graph) {
   const Dataflow dataflow(graph);
   const auto is_read = [&](ValueId id) { return !dataflow.readers(id).empty(); };
   return std::any_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
-    return is_wrong(node) && std::any_of(node.outputs.begin() + 1, node.outputs.end(), is_read);
+    return is_wrong(node) &&
+           std::any_of(node.outputs.begin() + (node.outputs.size() > 1 ? 1 : 0), node.outputs.end(), is_read);
   });
 }
 
@@ -81,7 +83,7 @@ void correct_recorded_types(Model& model) {
     }
   } catch (const Error& error) {
     // Whoever runs or converts the model meets the same cause, and names its node.
-    model.notes.push_back("the types after an LSTM or `unique` could not all be checked: " + error.cause());
+    model.notes.push_back("the types after an LSTM, `unique` or `bincount` could not all be checked: " + error.cause());
   }
 }
 

@@ -4,7 +4,7 @@
 
 namespace circlet {
 
-// PyTorch records the final state of a batched LSTM with an axis too many, the positions and counts of `unique` in the
+// PyTorch records the final state of a batched LSTM with an axis too many, results of `unique` and `bincount` in the
 // wrong type, and so everything computed from them as well. The reader corrects those results themselves. This runs the
 // graph once to find the types that the later values really have.
 void correct_recorded_types(Model& model);

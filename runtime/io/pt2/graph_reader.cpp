@@ -273,6 +273,12 @@ void GraphReader::define_results(Json json, Node& node) {
   const bool finds_unique = node.op.starts_with("aten._unique") || node.op.starts_with("aten.unique_consecutive.");
   for (std::size_t slot = 1; finds_unique && slot < node.outputs.size(); ++slot)
     graph_.value(node.outputs[slot]).type.dtype = DType::Int64;
+  // It records a weighted bincount as integers.
+  if (const Attribute weights = node.attributes.get_or("weights", {});
+      node.op == "aten.bincount.default" && weights.is<Operand>() && !node.outputs.empty()) {
+    const bool is_single = graph_.value(node.inputs[weights.operand().slot]).type.dtype == DType::Float32;
+    graph_.value(node.outputs[0]).type.dtype = is_single ? DType::Float32 : DType::Float64;
+  }
   if (node.op != "aten.lstm.input") return;
   for (const ValueId output : node.outputs) correct_lstm_state(graph_.value(output));
 }
