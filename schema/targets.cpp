@@ -36,6 +36,8 @@ constexpr std::pair<std::string_view, std::string_view> kFeatures[] = {
     {"table_rows", "tables of several rows, of which it reads only the first"},
     {"groups", "groups"},
     {"constant_left", "a constant first operand"},
+    {"computed_bounds", "bounds that are not constant"},
+    {"dynamic_operand", "an operand of dynamic shape"},
     {"no_elements", "an empty operand"},
     {"other_image_axes", "an operand of rank 4 that loses other axes than its last, or its middle two"},
     {"no_bias", "an absent bias"},

@@ -118,6 +118,34 @@ Expr computed_left(Builder& builder, const Node& node) {
   return emit_like(builder, node, {hidden, second(builder, node)}, {builder.at(node.outputs[0]).value().type})[0];
 }
 
+// For a runtime that needs a slice's bounds in advance.
+Expr slice_by_gathering(Builder& builder, const Node& node) {
+  for (const char* mask : {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "offset"}) {
+    if (is_set(node, mask)) return {};
+  }
+  if (second(builder, node).is_constant() && builder.input(node, 2).is_constant()) return {};
+  Expr x = first(builder, node);
+  const std::int64_t shrink = node.attributes.get_or("shrink_axis_mask", 0).integer();
+  for (int axis = x.rank(); axis-- > 0;) {
+    const Size begin = entry(second(builder, node), axis), end = entry(builder.input(node, 2), axis);
+    const std::int64_t step = entry(builder.input(node, 3), axis).value();
+    if (step <= 0) return {};
+    const auto within = [&](const Size& bound) {
+      return clamp(wrap_indices(builder.scalar(bound), x.size(axis)), 0, x.size(axis));
+    };
+    if ((shrink >> axis & 1) != 0) {
+      x = squeeze(gather(x, axis, unsqueeze(within(begin), 0)), {axis});
+    } else if (begin.known() && end.known()) {
+      x = slice(x, axis, begin, end, step);
+    } else {
+      const Expr start = within(begin);
+      const Size count(floor_div(maximum(within(end) - start, 0) + (step - 1), step));
+      x = gather(x, axis, iota(builder, count) * step + start);
+    }
+  }
+  return x;
+}
+
 // For a runtime that cannot read an empty shape.
 Expr to_scalar(Builder& builder, const Node& node) {
   const Expr x = first(builder, node), result = builder.at(node.outputs[0]);
@@ -175,6 +203,7 @@ const Decomposition kDecompositions[] = {
      }},
     {"SCATTER_ND", scatter_nd},
     {"SELECT_V2", choice},
+    {"STRIDED_SLICE", slice_by_gathering},
     {"TRANSPOSE_CONV", transposed_convolution},
 };
 

@@ -93,14 +93,6 @@ Expr transposition(Builder& builder, const Node& node) {
   return reshape(x, permuted(input.sizes(), order));
 }
 
-// One entry of an operand that lists sizes or positions.
-Size entry(Expr list, int position) {
-  if (const Node* reshaping = list.made_by("RESHAPE")) list = list.builder().input(*reshaping, 0);
-  const Node* packing = list.made_by("PACK");
-  if (packing != nullptr && list.rank() == 1) return Size(list.builder().input(*packing, position));
-  return Size(pick(flatten(list), 0, position));
-}
-
 Expr slicing(Builder& builder, const Node& node) {
   for (const char* mask : {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "offset"}) {
     if (node.attributes.get_or(mask, 0).boolean()) return {};

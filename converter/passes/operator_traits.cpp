@@ -51,6 +51,13 @@ std::optional<Weighted> as_weighted(const Node& node) {
   return std::nullopt;
 }
 
+Size entry(Expr list, int position) {
+  if (const Node* reshaping = list.made_by("RESHAPE")) list = list.builder().input(*reshaping, 0);
+  const Node* packing = list.made_by("PACK");
+  if (packing != nullptr && list.rank() == 1) return Size(list.builder().input(*packing, position));
+  return Size(pick(flatten(list), 0, position));
+}
+
 Axes order_of(Builder& builder, const Node& transpose) { return builder.input(transpose, 1).constant().to_integers(); }
 
 bool moves_nothing(const Shape& shape, const Axes& order) {

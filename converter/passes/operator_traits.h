@@ -26,6 +26,8 @@ struct Weighted {
 };
 std::optional<Weighted> as_weighted(const Node& node);
 
+// One entry of an operand that lists sizes or positions.
+Size entry(Expr list, int position);
 Axes order_of(Builder& builder, const Node& transpose);
 // Whether transposing a tensor of this shape leaves its elements in the same order.
 bool moves_nothing(const Shape& shape, const Axes& order);

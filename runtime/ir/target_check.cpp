@@ -130,6 +130,10 @@ class UseDescriber {
     const Shape& shape = data.type.shape;
     note(is({"BATCH_MATMUL"}) && data.is_constant(), "constant_left");
     note(is({"RESHAPE"}) && std::find(shape.begin(), shape.end(), 0) != shape.end(), "no_elements");
+    const auto is_computed = [&](std::size_t slot) { return input(slot) != nullptr && !input(slot)->is_constant(); };
+    note(is({"STRIDED_SLICE"}) && (is_computed(1) || is_computed(2) || is_computed(3)), "computed_bounds");
+    const auto is_dynamic = [&](ValueId id) { return id != kNoValue && !is_static(graph_.value(id).type.shape); };
+    note(is({"WHILE"}) && std::any_of(node_.inputs.begin(), node_.inputs.end(), is_dynamic), "dynamic_operand");
     const bool drops_axes = shape.size() == 4 && (result.size() == 2 || result.size() == 3);
     if (drops_axes && input(1) != nullptr && input(1)->is_constant() &&
         is({"MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL"})) {

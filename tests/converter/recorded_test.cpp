@@ -49,19 +49,13 @@ struct Refusal {
   std::string_view program, targets, words;
 };
 constexpr Refusal kRefusals[] = {
-    {"autocast", "luci onert", "float16"},
-    {"double_precision", "luci onert litert", "float64"},
-    {"empty_tensors", "onert", "an empty operand"},
-    {"half_block", "luci onert", "float16"},
-    {"half_precision", "luci onert", "float16"},
-    {"promotion", "onert", "CAST for int8"},
-    {"quantize_pairs", "onert", "CAST for int8"},
-    {"rare_composites", "luci onert", "WHERE"},
-    {"rare_functions", "luci onert litert", "float64"},
-    {"sizes_from_data", "luci onert", "WHERE"},
-    {"steps", "onert", "CAST for int8"},
-    {"suppression", "luci onert", "WHERE"},
-    {"unique_values", "luci onert", "WHERE"},
+    {"autocast", "luci onert", "float16"},           {"double_precision", "luci onert litert", "float64"},
+    {"dynamic_recurrent", "onert", "dynamic shape"}, {"empty_tensors", "onert", "an empty operand"},
+    {"half_block", "luci onert", "float16"},         {"half_precision", "luci onert", "float16"},
+    {"promotion", "onert", "CAST for int8"},         {"quantize_pairs", "onert", "CAST for int8"},
+    {"rare_composites", "luci onert", "WHERE"},      {"rare_functions", "luci onert litert", "float64"},
+    {"sizes_from_data", "luci onert", "WHERE"},      {"steps", "onert", "CAST for int8"},
+    {"suppression", "luci onert", "WHERE"},          {"unique_values", "luci onert", "WHERE"},
 };
 
 std::optional<std::string_view> expected_refusal(const std::string& name, Target target) {
