@@ -28,7 +28,7 @@ def test_a_circle_file_keeps_its_results_and_its_metadata(circlet, stored):
 
 def test_a_file_for_onert_keeps_its_outputs_dynamic(circlet):
     source = FIXTURES / "programs/dynamic_sequence/model.pt2"
-    circlet("verify", source, FIXTURES / "stored/version_1/dynamic_sequence_for_onert.circle", "--target", "onert")
+    circlet("verify", source, FIXTURES / "stored/version_1/dynamic_sequence_for_onert.circle")
     circlet("verify", source, "--target", "onert", "--strip")
 
 
