@@ -74,22 +74,28 @@ class Search {
   Report& report_;
 };
 
+void report_untaken(const Model& model, const std::set<std::size_t>& graphs_run, bool inputs_are_chosen,
+                    Report& report) {
+  for (const UntakenBranch& branch : untaken_branches(model, graphs_run)) {
+    const Node& node = model.graphs[branch.graph].nodes[branch.node];
+    const std::string cause = fmt::format("no probe ran the subgraph '{}'", model.graphs[branch.subgraph].name);
+    if (report.equivalent() && !inputs_are_chosen) {
+      throw Error(ErrorKind::BadInput, cause + ", so it was never compared", "Give inputs that run it with --inputs.")
+          .at_node(node.name, node.op, node.source_line())
+          .in_file(model.path);
+    }
+    report.warn({"unchecked", cause + "; give inputs that do with --inputs", node.origins});
+  }
+}
+
 }  // namespace
 
 void check_hidden_branches(const Subject& source, const Subject& candidate, const Settings& settings, GraphsRun run,
                            Report& report) {
   const bool inputs_are_chosen = settings.given || settings.boundary.fixed_batch || !settings.ranges.empty();
   if (!inputs_are_chosen) Search(source, candidate, settings, run, report).explore(source.model, candidate.model);
-  for (const UntakenBranch& branch : untaken_branches(source.model, run.source)) {
-    const Node& node = source.model.graphs[branch.graph].nodes[branch.node];
-    const std::string cause = fmt::format("no probe ran the subgraph '{}'", source.model.graphs[branch.subgraph].name);
-    if (report.equivalent() && !inputs_are_chosen) {
-      throw Error(ErrorKind::BadInput, cause + ", so it was never compared", "Give inputs that run it with --inputs.")
-          .at_node(node.name, node.op, node.source_line())
-          .in_file(source.model.path);
-    }
-    report.warn({"unchecked", cause + "; give inputs that do with --inputs", node.origins});
-  }
+  report_untaken(source.model, run.source, inputs_are_chosen, report);
+  report_untaken(candidate.model, run.candidate, inputs_are_chosen, report);
 }
 
 }  // namespace circlet::verify

@@ -53,6 +53,10 @@ TEST(Verdict, GivesNoneWhereTheCandidateLacksAnUntakenBranch) {
   EXPECT_TRUE(report.equivalent() && warns(report, "unchecked")) << report;
 }
 
+TEST(Verdict, GivesNoneWhereOnlyTheCandidateHasAnUntakenBranch) {
+  EXPECT_THROW(check_against("rare_branches_dropped", "rare_branches"), Error);
+}
+
 TEST(Verdict, KeepsProbesWithinTheUsersBounds) {
   EXPECT_TRUE(check_against("at_least", "more_than", {.ranges = {{"args_0", {0.5, 2}}}}).equivalent());
   EXPECT_THROW(check_against("at_least", "at_least", {.ranges = {{"absent", {0, 1}}}}), Error);
