@@ -11,27 +11,24 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Rooms.cmake)
 
-# Each room may use only those before it; tests/runtime/rooms_test.cpp holds the includes to that.
+# Each room may use only those before it; tests/rooms_test.cpp holds the includes to that.
 foreach(room IN ITEMS
     schema runtime/core runtime/ir runtime/io runtime/exec
     kernels/reference/dense kernels/reference/aten kernels/reference/circle kernels/fast kernels/plan
-    converter verify api cli library)
+    converter verify commands bench/timing gate frontends/cli frontends/cpp)
   add_subdirectory(${room})
 endforeach()
 
 if(CIRCLET_PYTHON)
-  add_subdirectory(python)
+  add_subdirectory(frontends/python python)
 endif()
 if(NOT SKBUILD)  # a wheel has its own layout
   include(cmake/Install.cmake)
 endif()
 if(CIRCLET_BENCHMARKS)
-  add_subdirectory(bench)
+  add_subdirectory(bench/kernels)
 endif()
 if(CIRCLET_TESTS OR CIRCLET_FUZZ)
-  add_subdirectory(fuzz)
-endif()
-if(CIRCLET_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -12,11 +12,14 @@ function(circlet_hot_sources)
   set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 endfunction()
 
-# circlet_tests(NAME [DEPENDS ...]): the GoogleTest program NAME_tests, run from the project's root.
+# circlet_tests(NAME [SOURCES ...] [DEPENDS ...]): the GoogleTest program NAME_tests, run from the project's root.
+# Without SOURCES it takes every source below this folder.
 function(circlet_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 tests "" "" DEPENDS)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  add_executable(${name}_tests ${sources})
+  cmake_parse_arguments(PARSE_ARGV 1 tests "" "" "SOURCES;DEPENDS")
+  if(NOT tests_SOURCES)
+    file(GLOB_RECURSE tests_SOURCES CONFIGURE_DEPENDS *.cpp)
+  endif()
+  add_executable(${name}_tests ${tests_SOURCES})
   target_compile_options(${name}_tests PRIVATE -O0)
   target_link_libraries(${name}_tests PRIVATE ${tests_DEPENDS} GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

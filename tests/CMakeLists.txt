@@ -1,7 +1,7 @@
 circlet_find_package(GTest libgtest-dev)
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(suite IN LISTS suites)
-  cmake_path(GET suite PARENT_PATH folder)
-  add_subdirectory(${folder})
+circlet_tests(rooms SOURCES rooms_test.cpp)
+foreach(room IN ITEMS
+    support runtime kernels/reference kernels/fast kernels/plan converter verify bench gate frontends/cpp fuzz)
+  add_subdirectory(${room})
 endforeach()

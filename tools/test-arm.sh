@@ -12,7 +12,7 @@ for tool in aarch64-linux-gnu-g++ qemu-aarch64; do
   fi
 done
 
-cmake -S tests/fast/cross -B build/arm -G Ninja --log-level=WARNING -DCMAKE_SYSTEM_NAME=Linux \
+cmake -S tests/kernels/fast/cross -B build/arm -G Ninja --log-level=WARNING -DCMAKE_SYSTEM_NAME=Linux \
   -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
 cmake --build build/arm --parallel "$(nproc)"
 qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm/bin/fast_tests --gtest_brief=1 "$@"

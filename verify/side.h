@@ -23,7 +23,7 @@ class Side {
   const Graph* original() const { return original_; }
 
   const Node& node(std::size_t position) const { return graph().nodes[position]; }
-  Numerics numerics(std::size_t position) const { return kernels_.at(node(position).op).numerics; }
+  Numerics numerics(std::size_t position) const { return kernels_.at(node(position).op).traits.numerics; }
   bool varies(std::size_t position) const;
   // Whether the node's results hold elements of its operands, unchanged.
   bool only_moves(std::size_t position) const;

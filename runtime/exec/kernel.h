@@ -8,18 +8,9 @@
 
 #include "runtime/core/parallel.h"
 #include "runtime/ir/graph.h"
+#include "runtime/ir/traits.h"
 
 namespace circlet {
-
-// What an operator does to floating values, which tells `verify` how much noise it adds.
-enum class Numerics {
-  Moves,            // copies or rearranges elements: reshape, gather, pad, concatenate
-  Exact,            // computes without rounding: negate, maximum, where, integer and logical operators
-  Rounds,           // rounds once or a few times for each element
-  Sums,             // adds up many terms; the kernel says how many through Call::note_terms
-  Steps,            // jumps where an operand crosses a threshold: comparisons, floor, argmax, narrowing casts
-  RoundsThenSteps,  // rounds and then jumps: floor division, remainder, quantization
-};
 
 // One node with its operands, as a reference kernel sees it.
 class Call {
@@ -70,7 +61,7 @@ struct Kernel {
   // fit.
   using ShapeRule = std::function<std::vector<TensorType>(const Graph&, const Node&, std::span<const KnownOperand>)>;
 
-  Numerics numerics = Numerics::Rounds;
+  Traits traits;
   Run run;
   ShapeRule shapes;  // may be empty
 };

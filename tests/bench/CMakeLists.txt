@@ -1,1 +1,1 @@
-circlet_tests(bench DEPENDS circlet_api nlohmann_json::nlohmann_json)
+circlet_tests(bench DEPENDS circlet_bench nlohmann_json::nlohmann_json)

@@ -1,13 +1,13 @@
 // What a report holds and how it reads. Nothing here depends on how long a run takes.
 
-#include "api/bench.h"
+#include "bench/timing/bench.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
-#include "api/load.h"
+#include "commands/load.h"
 #include "runtime/core/error.h"
 
 namespace circlet {

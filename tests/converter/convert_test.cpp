@@ -8,8 +8,8 @@
 #include "converter/source/source_passes.h"
 #include "kernels/reference/circle/circle_reference.h"
 #include "runtime/exec/session.h"
-#include "tests/aten/support.h"
 #include "tests/converter/sketch.h"
+#include "tests/support/recorded_programs.h"
 
 namespace circlet::testing {
 namespace {

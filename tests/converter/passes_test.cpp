@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "runtime/ir/target_check.h"
-#include "tests/aten/support.h"
 #include "tests/converter/sketch.h"
+#include "tests/support/recorded_programs.h"
 
 namespace circlet::testing {
 namespace {

@@ -11,7 +11,7 @@
 #include "runtime/io/circle/circle_writer.h"
 #include "runtime/io/pt2/pt2_reader.h"
 #include "runtime/ir/target_check.h"
-#include "tests/aten/support.h"
+#include "tests/support/recorded_programs.h"
 
 namespace circlet::testing {
 namespace {

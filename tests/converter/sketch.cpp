@@ -6,7 +6,7 @@
 #include "kernels/reference/circle/circle_reference.h"
 #include "runtime/exec/session.h"
 #include "runtime/ir/aten_signature.h"
-#include "tests/aten/support.h"
+#include "tests/support/recorded_programs.h"
 
 namespace circlet::testing {
 namespace {

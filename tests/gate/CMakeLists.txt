@@ -1,1 +1,1 @@
-circlet_tests(gate DEPENDS circlet_api)
+circlet_tests(gate DEPENDS circlet_gate)

@@ -1,5 +1,5 @@
-#include "api/gate/measure.h"
-#include "api/gate/records.h"
+#include "gate/measure.h"
+#include "gate/records.h"
 #include "tests/gate/folder.h"
 
 namespace circlet::gate {

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "api/gate/paths.h"
+#include "gate/paths.h"
 #include "runtime/core/error.h"
 
 namespace circlet::gate {

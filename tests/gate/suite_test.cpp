@@ -1,6 +1,6 @@
-#include "api/gate/suite.h"
+#include "gate/suite.h"
 
-#include "api/gate/records.h"
+#include "gate/records.h"
 #include "tests/gate/folder.h"
 
 namespace circlet::gate {

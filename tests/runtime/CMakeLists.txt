@@ -1,1 +1,1 @@
-circlet_tests(runtime DEPENDS circlet_exec)
+circlet_tests(runtime DEPENDS circlet_test_support)

@@ -1,1 +1,1 @@
-circlet_tests(verify DEPENDS circlet_api)
+circlet_tests(verify DEPENDS circlet_test_support)

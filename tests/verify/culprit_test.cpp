@@ -1,5 +1,5 @@
-#include "api/kernel_set.h"
-#include "api/load.h"
+#include "commands/kernel_set.h"
+#include "commands/load.h"
 #include "kernels/plan/planner.h"
 #include "runtime/io/arrays/arrays.h"
 #include "tests/verify/support.h"

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <random>
 
-#include "api/kernel_set.h"
-#include "api/load.h"
+#include "commands/kernel_set.h"
+#include "commands/load.h"
 #include "runtime/exec/session.h"
 #include "tests/verify/support.h"
 

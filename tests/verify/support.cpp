@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "api/convert.h"
-#include "api/kernel_set.h"
-#include "api/load.h"
+#include "commands/convert.h"
+#include "commands/kernel_set.h"
+#include "commands/load.h"
 #include "kernels/plan/planner.h"
 #include "runtime/io/circle/circle_writer.h"
 #include "verify/report/formats.h"

@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "api/load.h"
+#include "commands/load.h"
 #include "tests/verify/support.h"
 
 namespace circlet::verify {

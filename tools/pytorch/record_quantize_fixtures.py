@@ -1,4 +1,4 @@
-"""Writes the float models and the samples that tests/quantize quantizes."""
+"""Writes the float models and the samples that tests/converter/quantize quantizes."""
 
 from __future__ import annotations
 

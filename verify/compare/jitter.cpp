@@ -79,13 +79,13 @@ std::optional<std::vector<Tensor>> Jitter::before_node(const Graph& graph, const
   // Each term of a product has a weight and an activation in it. Moving the activation alone gives the same noise but
   // for a factor of the square root of two, and a large weight then stays where it is mapped.
   constexpr std::int64_t kLargeWeight = 1 << 14;
-  if (!rounds(kernel.numerics)) return std::nullopt;
+  if (!rounds(kernel.traits.numerics)) return std::nullopt;
   const auto is_large_weight = [&](std::size_t slot) {
-    return kernel.numerics == Numerics::Sums && inputs[slot].size() > kLargeWeight &&
+    return kernel.traits.numerics == Numerics::Sums && inputs[slot].size() > kLargeWeight &&
            graph.value(node.inputs[slot]).is_constant();
   };
   // A function of one integer tensor takes it as reals, and is as sensitive as for any other reals.
-  if (kernel.numerics == Numerics::Rounds && inputs.size() == 1 && inputs[0].defined() &&
+  if (kernel.traits.numerics == Numerics::Rounds && inputs.size() == 1 && inputs[0].defined() &&
       is_integer(inputs[0].dtype()) && node.op.starts_with("aten.") && node.outputs.size() == 1 &&
       graph.value(node.outputs[0]).type.dtype == DType::Float32) {
     inputs[0] = inputs[0].cast(DType::Float32);
@@ -110,7 +110,7 @@ std::optional<std::vector<Tensor>> Jitter::before_node(const Graph& graph, const
 }
 
 void Jitter::after_node(const Call& call, const Kernel& kernel, std::vector<Tensor>& results) {
-  if (!rounds(kernel.numerics)) return;
+  if (!rounds(kernel.traits.numerics)) return;
   const bool sums_in_float32 = imitation_ == Imitation::Float32 || constant_;
   const double growth = sums_in_float32 ? std::max(1.0, std::sqrt(static_cast<double>(call.terms())) / 2) : 1;
   for (Tensor& result : results) {

@@ -103,20 +103,20 @@ const Registry& all_kernels() {
 
 }  // namespace
 
-void Registry::add_closure(std::string_view names, Numerics numerics, const Body& body) {
+void Registry::add_closure(std::string_view names, Traits traits, const Body& body) {
   while (!names.empty()) {
     const std::string_view name = names.substr(0, names.find(' '));
-    entries_.insert_or_assign(prefix_ + std::string(name), Entry{numerics, body});
+    entries_.insert_or_assign(prefix_ + std::string(name), Entry{traits, body});
     names.remove_prefix(std::min(names.size(), name.size() + 1));
   }
 }
 
-void Registry::add(std::string_view names, Numerics numerics, Tensor (*body)(const Arguments&)) {
-  add_closure(names, numerics, [body](const Arguments& arguments) { return Tensors{body(arguments)}; });
+void Registry::add(std::string_view names, Traits traits, Tensor (*body)(const Arguments&)) {
+  add_closure(names, traits, [body](const Arguments& arguments) { return Tensors{body(arguments)}; });
 }
 
-void Registry::add(std::string_view names, Numerics numerics, Tensors (*body)(const Arguments&)) {
-  add_closure(names, numerics, body);
+void Registry::add(std::string_view names, Traits traits, Tensors (*body)(const Arguments&)) {
+  add_closure(names, traits, body);
 }
 
 const Registry::Entry* Registry::entry_for(std::string_view op) const {
@@ -138,10 +138,10 @@ KernelTable Registry::table() const {
     const Entry* entry = entry_for(functional_twin(op).value_or(op));
     if (entry == nullptr) return;
     const auto run = [body = entry->body](Call& call) { return with_right_storage(call, body(Arguments(call))); };
-    table.add(op, {entry->numerics, run});
+    table.add(op, {entry->traits, run});
     if (!(op.starts_with("aten.") || is_complex_operator(op)) || functional_twin(op)) return;
     table.add(in_place_twin(op),
-              {entry->numerics, [body = entry->body](Call& call) { return run_in_place(call, body); }});
+              {entry->traits, [body = entry->body](Call& call) { return run_in_place(call, body); }});
   };
   for (const std::string& op : aten_signature_rows()) {
     add_row(op);

@@ -14,9 +14,9 @@ class Registry {
   using Body = std::function<Tensors(const Arguments&)>;
 
   // `names` are separated by spaces and leave out "aten.": "add" is every overload, "add.Scalar" only that one.
-  void add(std::string_view names, Numerics numerics, Tensor (*body)(const Arguments&));
-  void add(std::string_view names, Numerics numerics, Tensors (*body)(const Arguments&));
-  void add_closure(std::string_view names, Numerics numerics, const Body& body);
+  void add(std::string_view names, Traits traits, Tensor (*body)(const Arguments&));
+  void add(std::string_view names, Traits traits, Tensors (*body)(const Arguments&));
+  void add_closure(std::string_view names, Traits traits, const Body& body);
 
   // While it lives, names are added within another namespace.
   class Scope {
@@ -35,7 +35,7 @@ class Registry {
 
  private:
   struct Entry {
-    Numerics numerics;
+    Traits traits;
     Body body;
   };
 

@@ -31,8 +31,8 @@ QuantizedPath quantized_path(const Graph& graph, const Node& node) {
 
   const Kernel* kernel = circle_reference().find(node.op);
   const bool picks = is({"MAXIMUM", "MINIMUM", "REDUCE_MAX", "REDUCE_MIN", "SELECT", "SELECT_V2", "TOPK_V2"});
-  return picks || (kernel != nullptr && kernel->numerics == Numerics::Moves) ? QuantizedPath::Stored
-                                                                             : QuantizedPath::ThroughFloat;
+  return picks || (kernel != nullptr && kernel->traits.numerics == Numerics::Moves) ? QuantizedPath::Stored
+                                                                                    : QuantizedPath::ThroughFloat;
 }
 
 }  // namespace circlet

@@ -1,7 +1,0 @@
-#include "api/version.h"
-
-namespace circlet {
-
-std::string_view version() { return CIRCLET_VERSION; }
-
-}  // namespace circlet

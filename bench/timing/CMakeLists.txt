@@ -1,0 +1,2 @@
+circlet_room(bench DEPENDS circlet_commands)
+target_link_libraries(circlet_bench PRIVATE nlohmann_json::nlohmann_json)

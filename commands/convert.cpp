@@ -1,0 +1,57 @@
+#include "commands/convert.h"
+
+#include "commands/load.h"
+#include "converter/convert.h"
+#include "runtime/core/error.h"
+#include "runtime/io/circle/circle_writer.h"
+
+namespace circlet {
+
+Options ConvertSettings::options() {
+  Options all = {
+      {"target", "luci|onert|litert", "The runtime that must be able to run the Circle file", &target},
+      {"strip", "", "Drop source lines, traces and debug names", &strip},
+  };
+  const Options quantizing = quantization.options();
+  all.insert(all.end(), quantizing.begin(), quantizing.end());
+  return all;
+}
+
+std::optional<Target> ConvertSettings::parsed_target() const {
+  if (target.empty()) return std::nullopt;
+  const std::optional<Target> named = target_named(target);
+  require(named.has_value(), "the target must be luci, onert or litert, not '{}'", target);
+  return named;
+}
+
+std::vector<std::string> convert_model(const Model& source, const ConvertSettings& settings, Sink& sink,
+                                       const Progress& progress) {
+  settings.quantization.check();
+  const bool quantizes = !settings.quantization.dtype.empty();
+  const ConvertOptions options{.target = settings.parsed_target(), .strip = settings.strip};
+  return in_file(source.path, [&] {
+    if (source.dialect != Dialect::Aten && !quantizes) {
+      throw Error(ErrorKind::BadInput, "is a Circle or TFLite file already", "The source must be a .pt2 file.");
+    }
+    Conversion conversion = convert(source, {.target = options.target, .strip = options.strip && !quantizes});
+    if (quantizes) {
+      conversion.model = quantize_converted(source, std::move(conversion.model), settings.quantization, options.target,
+                                            progress, conversion.notes);
+      if (options.strip) conversion.model = convert(conversion.model, options).model;
+    }
+    write_circle(conversion.model, sink, {.hides_output_signatures = options.target == Target::Onert});
+    return conversion.notes;
+  });
+}
+
+std::vector<std::string> convert_file(const std::string& source, const std::string& output,
+                                      const ConvertSettings& settings, const Progress& progress) {
+  refuse_overwriting(output, {source, settings.quantization.calibration});
+  const Model model = load_checked(source).model;
+  OutputFile file(output);
+  std::vector<std::string> notes = convert_model(model, settings, file, progress);
+  file.commit();
+  return notes;
+}
+
+}  // namespace circlet

@@ -1,0 +1,161 @@
+#include "commands/inspect.h"
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "commands/kernel_set.h"
+#include "runtime/core/error.h"
+#include "runtime/io/arrays/arrays.h"
+#include "runtime/ir/quantization.h"
+#include "runtime/ir/target_check.h"
+
+namespace circlet {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::map<std::string, std::size_t> count_operators(const Model& model) {
+  std::map<std::string, std::size_t> counts;
+  for (const Graph& graph : model.graphs) {
+    for (const Node& node : graph.nodes) ++counts[node.op];
+  }
+  return counts;
+}
+
+std::int64_t constant_bytes(const Model& model) {
+  std::int64_t bytes = 0;
+  for (const Graph& graph : model.graphs) {
+    for (const Value& value : graph.values) {
+      bytes += value.constant.size() * static_cast<std::int64_t>(byte_width(value.type.dtype));
+    }
+  }
+  return bytes;
+}
+
+std::string value_text(const Value& value) {
+  std::string text = value.name + " " + value.type.text();
+  if (is_quantized(value) && value.quantization->scales.size() == 1 && !value.quantization->zero_points.empty()) {
+    text += fmt::format(" scale {} zero {}", value.quantization->scales[0], value.quantization->zero_points[0]);
+  }
+  return text;
+}
+
+std::string node_text(const Graph& graph, const Node& node) {
+  std::string results;
+  for (const ValueId id : node.outputs) results += (results.empty() ? "" : ", ") + value_text(graph.value(id));
+  std::string arguments;
+  for (const ValueId id : node.inputs) {
+    arguments += (arguments.empty() ? "" : ", ") + (id == kNoValue ? "None" : graph.value(id).name);
+  }
+  for (const auto& [name, attribute] : node.attributes) {
+    if (!attribute.is<Operand>())
+      arguments += fmt::format("{}{}={}", arguments.empty() ? "" : ", ", name, attribute.text());
+  }
+  std::string text = "  " + printable(fmt::format("{} = {}({})", results, node.op, arguments)) + "\n";
+  for (const Origin& origin : node.origins) text += "      from " + printable(origin.node + " " + origin.text()) + "\n";
+  for (const TraceEntry& entry : node.trace)
+    text += "      made by " + printable(entry.pass + " at " + entry.place) + "\n";
+  return text;
+}
+
+Json values_json(const Graph& graph, std::span<const ValueId> ids) {
+  Json list = Json::array();
+  for (const ValueId id : ids) {
+    if (id == kNoValue) {
+      list.push_back(nullptr);
+      continue;
+    }
+    const Value& value = graph.value(id);
+    Json entry = {{"name", value.name}, {"dtype", dtype_name(value.type.dtype)}, {"shape", value.type.shape}};
+    if (value.is_constant()) entry["constant"] = true;
+    if (is_quantized(value)) {
+      entry["quantization"] = {{"scales", value.quantization->scales},
+                               {"zero_points", value.quantization->zero_points},
+                               {"axis", value.quantization->axis}};
+    }
+    list.push_back(std::move(entry));
+  }
+  return list;
+}
+
+Json node_json(const Graph& graph, const Node& node) {
+  Json entry = {{"name", node.name},
+                {"op", node.op},
+                {"inputs", values_json(graph, node.inputs)},
+                {"outputs", values_json(graph, node.outputs)},
+                {"attributes", Json::object()},
+                {"origins", Json::array()},
+                {"trace", Json::array()}};
+  for (const auto& [name, attribute] : node.attributes) entry["attributes"][name] = attribute.text();
+  for (const Origin& origin : node.origins) {
+    entry["origins"].push_back(
+        {{"node", origin.node}, {"module", origin.module_path}, {"file", origin.file}, {"line", origin.line}});
+  }
+  for (const TraceEntry& step : node.trace) entry["trace"].push_back({{"pass", step.pass}, {"place", step.place}});
+  return entry;
+}
+
+}  // namespace
+
+std::string describe_model(const Model& model, bool nodes) {
+  const Graph& entry = model.entry();
+  std::string text = fmt::format("{}: {} graph, {} bytes of constants\n", printable(model.path),
+                                 model.dialect == Dialect::Aten ? "ATen" : "Circle", constant_bytes(model));
+  const auto line = [&](std::string_view label, const std::string& content) {
+    text += fmt::format("{:<9}{}\n", label, printable(content));
+  };
+  if (!model.description.empty()) line("made by", model.description);
+  for (std::size_t i = 0; i < model.user_input_count(); ++i) line("input", value_text(entry.value(entry.inputs[i])));
+  for (std::size_t i = 0; i < model.user_output_count(); ++i) line("output", value_text(entry.value(entry.outputs[i])));
+  for (const State& state : model.states)
+    line("state", state.name + " " + entry.value(entry.inputs[state.input]).type.text());
+  for (const std::string& note : model.notes) line("note", note);
+  for (const Target target : kTargets) {
+    if (model.dialect == Dialect::Aten) break;
+    const std::vector<TargetProblem> problems = check_target(target, model);
+    line(target_name(target), problems.empty() ? "runs it" : "cannot run it: " + problems.front().reason);
+  }
+  text += "operators\n";
+  for (const auto& [op, count] : count_operators(model)) {
+    const bool known = reference_kernels(model.dialect).find(op) != nullptr;
+    text += fmt::format("{:>7}  {}{}\n", count, printable(op), known ? "" : "  (unsupported)");
+  }
+  for (std::size_t i = 0; nodes && i < model.graphs.size(); ++i) {
+    text += fmt::format("graph {} {}\n", i, printable(model.graphs[i].name));
+    for (const Node& node : model.graphs[i].nodes) text += node_text(model.graphs[i], node);
+  }
+  return text;
+}
+
+std::string describe_model_as_json(const Model& model) {
+  const Graph& entry = model.entry();
+  Json report = {{"version", 1},
+                 {"dialect", model.dialect == Dialect::Aten ? "aten" : "circle"},
+                 {"description", model.description},
+                 {"inputs", values_json(entry, std::span(entry.inputs).first(model.user_input_count()))},
+                 {"outputs", values_json(entry, std::span(entry.outputs).first(model.user_output_count()))},
+                 {"states", Json::array()},
+                 {"constant_bytes", constant_bytes(model)},
+                 {"operators", count_operators(model)},
+                 {"notes", model.notes},
+                 {"graphs", Json::array()}};
+  for (const State& state : model.states) report["states"].push_back(state.name);
+  for (const Graph& graph : model.graphs) {
+    Json nodes = Json::array();
+    for (const Node& node : graph.nodes) nodes.push_back(node_json(graph, node));
+    report["graphs"].push_back({{"name", graph.name}, {"nodes", std::move(nodes)}});
+  }
+  return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+void write_initial_state(const Model& model, const std::string& path) {
+  std::vector<NamedArray> arrays;
+  for (const State& state : model.states) {
+    if (state.initial.defined()) arrays.push_back({fmt::format("arr_{}", state.input), state.initial});
+  }
+  OutputFile file(path);
+  write_npz(arrays, file);
+  file.commit();
+}
+
+}  // namespace circlet

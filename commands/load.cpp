@@ -1,0 +1,89 @@
+#include "commands/load.h"
+
+#include <algorithm>
+
+#include "kernels/reference/aten/recorded_shapes.h"
+#include "runtime/core/error.h"
+#include "runtime/io/circle/circle_reader.h"
+#include "runtime/io/pt2/pt2_reader.h"
+
+namespace circlet {
+namespace {
+
+constexpr const char* kExportAdvice =
+    "Save the model with torch.export.save(torch.export.export(model, inputs), path).";
+
+[[noreturn]] void refuse(std::string what, std::string fix) {
+  throw Error(ErrorKind::BadInput, std::move(what), std::move(fix));
+}
+
+[[noreturn]] void refuse_archive(const ZipReader& archive) {
+  const auto has = [&](std::string_view ending) {
+    return std::any_of(archive.names().begin(), archive.names().end(),
+                       [&](const std::string& name) { return name.ends_with(ending); });
+  };
+  if (has("constants.pkl")) refuse("is a TorchScript archive, not a PyTorch export", kExportAdvice);
+  if (has("data.pkl")) refuse("is a torch.save checkpoint, which holds weights but no graph", kExportAdvice);
+  if (has(".npy")) refuse("is a NumPy archive, not a model", "The model comes first; arrays go after --inputs.");
+  if (has(".pt2") || has(".circle") || has(".tflite"))
+    refuse("is a zip archive with a model inside", "Unpack it first.");
+  refuse("is a zip archive, but not one that torch.export.save wrote", kExportAdvice);
+}
+
+[[noreturn]] void refuse_foreign(std::string_view content) {
+  if (content.empty()) refuse("is empty", "");
+  if (content.starts_with("version https://git-lfs")) {
+    refuse("is a Git LFS pointer, not the model itself", "Fetch the file with `git lfs pull`.");
+  }
+  if (content.starts_with("\x93NUMPY") || content.starts_with("\x89HDF")) {
+    refuse("holds arrays, not a model", "The model comes first; arrays go after --inputs.");
+  }
+  if (content.starts_with("\x80\x02") || content.starts_with("\x80\x04")) {
+    refuse("is a pickle, such as an old torch.save checkpoint, which holds no graph", kExportAdvice);
+  }
+  if (content.starts_with("\x1f\x8b")) refuse("is compressed with gzip", "Unpack it first.");
+  // An ONNX model starts with its ir_version, a small number in field 1, and goes on with one of the next fields.
+  if (content.size() > 2 && content[0] == '\x08' && content[1] > 0 && content[1] < 32 &&
+      std::string_view("\x12\x1a\x22\x28\x32\x3a\x42").find(content[2]) != std::string_view::npos) {
+    refuse("looks like an ONNX model, which Circlet does not read", kExportAdvice);
+  }
+  if (content.size() > 10 && content.substr(8, 2) == "{\"") {
+    refuse("looks like a safetensors file, which holds weights but no graph", kExportAdvice);
+  }
+  refuse("is not a .pt2, .circle or .tflite model", "");
+}
+
+enum class Checksums { OfWhatIsRead, All };
+
+Model read_by_content(const Bytes& content, Checksums checksums) {
+  if (looks_like_circle(content)) return read_circle(content);
+  if (content.size() >= 8 && (content.text().substr(4, 3) == "CIR" || content.text().substr(4, 3) == "TFL")) {
+    refuse(fmt::format("has the identifier {}, from another schema than CIR0 or TFL3", content.text().substr(4, 4)),
+           "A newer Circlet may read it.");
+  }
+  if (!looks_like_zip(content)) refuse_foreign(content.text());
+  ZipReader archive(content);
+  if (!is_pt2(archive)) refuse_archive(archive);
+  if (checksums == Checksums::All) archive.check_stored_members();
+  Model model = read_pt2(std::move(archive));
+  correct_recorded_types(model);
+  return model;
+}
+
+Model load(const Bytes& content, const std::string& name, Checksums checksums) {
+  Model model = in_file(name, [&] { return read_by_content(content, checksums); });
+  model.path = name;
+  return model;
+}
+
+}  // namespace
+
+Model load_model(const std::string& path) { return load(Bytes::map_file(path), path, Checksums::OfWhatIsRead); }
+
+ModelFile load_checked(const std::string& path) { return load_checked(Bytes::map_file(path), path); }
+
+ModelFile load_checked(const Bytes& content, const std::string& name) {
+  return {content, load(content, name, Checksums::All)};
+}
+
+}  // namespace circlet

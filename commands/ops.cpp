@@ -1,0 +1,68 @@
+#include "commands/ops.h"
+
+#include <algorithm>
+
+#include "converter/convert.h"
+#include "kernels/reference/aten/aten_reference.h"
+#include "kernels/reference/circle/circle_reference.h"
+#include "runtime/core/error.h"
+#include "runtime/ir/aten_complex.h"
+#include "runtime/ir/aten_signature.h"
+
+namespace circlet {
+namespace {
+
+std::string aten_table() {
+  std::string rows;
+  std::size_t converted = 0;
+  std::vector<std::string> operators = aten_reference().operators();
+  std::erase_if(operators, [](const std::string& op) { return functional_twin(op).has_value(); });
+  for (const std::string& op : operators) {
+    const bool converts = is_convertible(op);
+    converted += converts ? 1 : 0;
+    const std::string name = is_complex_operator(op) ? real_operator(op) + " (complex)" : op;
+    rows += fmt::format("  {:<68} {}\n", name, converts ? "runs, converts" : "runs");
+  }
+  return fmt::format("ATen: {} operators run, {} convert. In-place forms go with their functional ones.\n{}",
+                     operators.size(), converted, rows);
+}
+
+// What becomes of the operator for a target that has no kernel for it.
+std::string without_kernel(Target target, const std::string& op) {
+  const std::vector<std::string> rewritten = decomposed_operators(target);
+  return std::binary_search(rewritten.begin(), rewritten.end(), op) ? "decomposed" : "no";
+}
+
+std::string support_text(const std::string& op, std::optional<Target> target) {
+  std::string text;
+  if (target) {
+    for (const std::string& type : target_types(*target, op)) text += (text.empty() ? "" : ", ") + type;
+    return text.empty() ? without_kernel(*target, op) : text;
+  }
+  for (const Target each : kTargets)
+    text += fmt::format("{:<12}", target_has(each, op) ? "yes" : without_kernel(each, op));
+  return text.erase(text.find_last_not_of(' ') + 1);
+}
+
+std::string circle_table(std::optional<Target> target) {
+  const std::vector<std::string> operators = circle_reference().operators();
+  std::string heading;
+  for (const Target each : kTargets) {
+    if (!target || each == target) heading += fmt::format("{:<12}", target_name(each));
+  }
+  heading.erase(heading.find_last_not_of(' ') + 1);
+  std::string table = fmt::format("{:<34} {}\n", fmt::format("Circle: {} operators run.", operators.size()), heading);
+  for (const std::string& op : operators) table += fmt::format("  {:<32} {}\n", op, support_text(op, target));
+  return table;
+}
+
+}  // namespace
+
+std::string describe_operators(const std::string& dialect, std::optional<Target> target) {
+  if (dialect == "aten") return aten_table();
+  if (dialect == "circle") return circle_table(target);
+  require(dialect.empty(), "the dialect must be aten or circle, not '{}'", dialect);
+  return aten_table() + "\n" + circle_table(target);
+}
+
+}  // namespace circlet

@@ -1,0 +1,93 @@
+#include "commands/reproducer.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "commands/load.h"
+#include "runtime/core/error.h"
+#include "runtime/io/arrays/arrays.h"
+#include "runtime/io/circle/circle_writer.h"
+#include "runtime/io/pt2/pt2_writer.h"
+#include "verify/verify.h"
+
+namespace circlet {
+namespace {
+
+enum Slot { kSourcePt2, kSourceCircle, kCandidatePt2, kCandidateCircle, kInputs };
+
+ModelFile saved(Model model, const std::vector<Tensor>& samples) {
+  MemorySink sink;
+  if (model.dialect == Dialect::Aten) {
+    // An export runs on tensors of these sizes whatever they hold, and the real inputs are in the .npz already.
+    for (const Tensor& sample : samples) {
+      const Tensor zero = Tensor::zeros(sample.dtype(), {});
+      model.sample_inputs.push_back(zero.view(sample.shape(), Shape(sample.rank(), 0), 0));
+    }
+    write_pt2(model, sink);
+  } else {
+    write_circle(model, sink);
+  }
+  const Bytes bytes = sink.take();
+  return load_checked(bytes, "the reproducer");
+}
+
+bool fails_alike(const ModelFile& source, const ModelFile& candidate, const std::vector<Tensor>& inputs,
+                 const verify::Finding& fault, const KernelSet& kernels, Parallel& parallel) {
+  const auto subject = [&](const Model& model) {
+    return verify::Subject{model, kernels.references(model.dialect), kernels.planner()};
+  };
+  const verify::Settings settings{.given = [&](const auto& use) { use({"inputs", inputs}); }, .parallel = &parallel};
+  const verify::Report report = verify::verify(subject(source.model), subject(candidate.model), settings);
+  return !report.equivalent() && !report.faults[0].source_nodes.empty() && !fault.source_nodes.empty() &&
+         report.faults[0].source_nodes[0].node == fault.source_nodes[0].node;
+}
+
+void write_files(const std::string& folder, const ModelFile& source, const ModelFile& candidate,
+                 const std::vector<Tensor>& inputs) {
+  std::error_code problem;
+  std::filesystem::create_directories(folder, problem);
+  in_file(folder, [&] { require(!problem, "cannot be created: {}", problem.message()); });
+  const std::vector<std::string> paths = reproducer_paths(folder);
+  std::vector<NamedArray> arrays;
+  for (std::size_t i = 0; i < inputs.size(); ++i) arrays.push_back({fmt::format("arr_{}", i), inputs[i]});
+  OutputFile source_file(paths[source.model.dialect == Dialect::Aten ? kSourcePt2 : kSourceCircle]);
+  OutputFile candidate_file(paths[candidate.model.dialect == Dialect::Aten ? kCandidatePt2 : kCandidateCircle]);
+  OutputFile inputs_file(paths[kInputs]);
+  source_file.write(source.bytes.data);
+  candidate_file.write(candidate.bytes.data);
+  write_npz(arrays, inputs_file);
+  for (OutputFile* file : {&source_file, &candidate_file, &inputs_file}) file->commit();
+}
+
+}  // namespace
+
+std::vector<std::string> reproducer_paths(const std::string& folder) {
+  std::vector<std::string> paths;
+  for (const char* name : {"source.pt2", "source.circle", "candidate.pt2", "candidate.circle", "inputs.npz"}) {
+    paths.push_back((std::filesystem::path(folder) / name).string());
+  }
+  return paths;
+}
+
+void write_reproducer(const std::string& folder, const ModelFile& source, const ModelFile& candidate,
+                      const verify::Settings& settings, const KernelSet& kernels, verify::Report& report) {
+  for (const verify::Reproducer& reproducer : std::exchange(report.reproducers, {})) {
+    if (reproducer.source.graphs.empty()) {
+      report.warn(
+          {"note", "this fault needs the whole models, so the reproducer holds those; verify it with the same flags"});
+      return write_files(folder, source, candidate, reproducer.inputs);
+    }
+    std::optional<std::pair<ModelFile, ModelFile>> cut;
+    try {
+      cut.emplace(saved(reproducer.source, reproducer.inputs), saved(reproducer.candidate, reproducer.inputs));
+      if (!fails_alike(cut->first, cut->second, reproducer.inputs, report.faults.front(), kernels, *settings.parallel))
+        continue;
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::Interrupted) throw;
+      continue;  // the cut broke an alias or needs what a writer lacks; the next one keeps more
+    }
+    return write_files(folder, cut->first, cut->second, reproducer.inputs);
+  }
+}
+
+}  // namespace circlet

@@ -1,0 +1,41 @@
+find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
+if(NOT Python_FOUND)
+  message(FATAL_ERROR "Circlet's module needs Python 3.10 or later. Install it with: apt-get install python3-dev")
+endif()
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT nanobind_folder)
+  message(FATAL_ERROR "Circlet's module needs nanobind. Install it with: ${Python_EXECUTABLE} -m pip install nanobind")
+endif()
+unset(nanobind_DIR CACHE)  # pip builds each time in a new environment
+find_package(nanobind CONFIG REQUIRED PATHS ${nanobind_folder} NO_DEFAULT_PATH)
+
+file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
+nanobind_add_module(circlet_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN circlet ${sources})
+target_link_libraries(circlet_python PRIVATE circlet_gate)
+add_dependencies(circlet_python circlet)
+
+# The package as it is installed, made of links, so that this build folder can stand on PYTHONPATH.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/circlet)
+set_target_properties(circlet_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package}/bin)
+file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/circlet ${package}/bin/circlet SYMBOLIC)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/circlet circlet/*.py*)
+foreach(module IN LISTS modules)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/circlet/${module} ${package}/${module} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS circlet_python DESTINATION circlet)
+  install(TARGETS circlet DESTINATION circlet/bin)
+  find_program(patchelf patchelf NO_CACHE)
+  if(NOT patchelf)
+    message(FATAL_ERROR "Circlet's wheel needs patchelf. Install it with: apt-get install patchelf")
+  endif()
+  install(CODE "
+    set(patchelf [[${patchelf}]])
+    set(hdf5 [[${CIRCLET_HDF5_LIBRARY}]])
+    set(module_name [[$<TARGET_FILE_NAME:circlet_python>]])
+    set(built [[$<TARGET_FILE:circlet_python>;$<TARGET_FILE:circlet>]])")
+  install(SCRIPT carry_libraries.cmake)
+endif()

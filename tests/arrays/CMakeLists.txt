@@ -1,1 +1,0 @@
-circlet_tests(arrays DEPENDS circlet_io)

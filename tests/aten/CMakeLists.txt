@@ -1,1 +1,0 @@
-circlet_tests(aten DEPENDS circlet_aten_reference circlet_io)

@@ -1,1 +1,0 @@
-circlet_tests(circle DEPENDS circlet_api)

@@ -1,1 +1,0 @@
-circlet_tests(dense DEPENDS circlet_dense circlet_exec)

@@ -1,1 +1,0 @@
-circlet_tests(findings DEPENDS fuzz_targets)

@@ -1,0 +1,41 @@
+# Each target is a library, which replay_test.cpp runs in every preset, and with CIRCLET_FUZZ also a libFuzzer program.
+add_library(fuzz_attempt STATIC attempt.cpp)
+target_link_libraries(fuzz_attempt PUBLIC circlet_io)
+add_library(fuzz_exercise STATIC exercise.cpp)
+target_link_libraries(fuzz_exercise PUBLIC circlet_plan)
+add_library(fuzz_targets INTERFACE)
+
+if(CIRCLET_FUZZ)
+  add_library(fuzz_mutators STATIC mutators.cpp)
+  target_link_libraries(fuzz_mutators PUBLIC circlet_io)
+  # Parsers also report their comparisons. The others report only their branches, which keeps their loops quick.
+  foreach(room IN ITEMS io ir)
+    target_compile_options(circlet_${room} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
+  foreach(room IN ITEMS aten_reference circle_reference plan converter commands gate)
+    target_compile_options(circlet_${room} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
+  endforeach()
+endif()
+
+function(circlet_fuzz_target name)
+  cmake_parse_arguments(PARSE_ARGV 1 target "" MUTATOR DEPENDS)
+  add_library(fuzz_${name}_target STATIC targets/${name}.cpp)
+  target_link_libraries(fuzz_${name}_target PUBLIC fuzz_attempt ${target_DEPENDS})
+  target_link_libraries(fuzz_targets INTERFACE fuzz_${name}_target)
+  if(CIRCLET_FUZZ)
+    add_executable(fuzz_${name} libfuzzer_entry.cpp)
+    target_compile_definitions(fuzz_${name} PRIVATE CIRCLET_FUZZ_TARGET=${name}
+      $<$<BOOL:${target_MUTATOR}>:CIRCLET_FUZZ_MUTATOR=${target_MUTATOR}>)
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_${name}_target fuzz_mutators)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  endif()
+endfunction()
+
+circlet_fuzz_target(npy)
+circlet_fuzz_target(pickle)
+circlet_fuzz_target(size_expression)
+circlet_fuzz_target(circle MUTATOR mutate_flatbuffer DEPENDS fuzz_exercise circlet_circle_reference)
+circlet_fuzz_target(pt2 MUTATOR mutate_graph DEPENDS fuzz_exercise circlet_aten_reference circlet_converter)
+circlet_fuzz_target(suite DEPENDS circlet_gate)
+
+circlet_tests(findings SOURCES replay_test.cpp DEPENDS fuzz_targets)

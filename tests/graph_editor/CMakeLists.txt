@@ -1,1 +1,0 @@
-circlet_tests(graph_editor DEPENDS circlet_ir)

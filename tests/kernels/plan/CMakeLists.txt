@@ -1,0 +1,1 @@
+circlet_tests(plan DEPENDS circlet_test_support)

@@ -1,0 +1,1 @@
+circlet_tests(reference DEPENDS circlet_test_support)

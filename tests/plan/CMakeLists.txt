@@ -1,1 +1,0 @@
-circlet_tests(plan DEPENDS circlet_plan circlet_aten_reference circlet_circle_reference circlet_io)

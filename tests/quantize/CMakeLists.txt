@@ -1,1 +1,0 @@
-circlet_tests(quantize DEPENDS circlet_api)
