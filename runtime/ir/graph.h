@@ -49,6 +49,7 @@ struct Value {
   Tensor constant;  // defined for a weight or another constant
   std::optional<Quantization> quantization;
   AtenFacts aten;
+  bool is_complex = false;  // Circle's complex64, held as float32 with one more axis, of size 2
 
   bool is_constant() const { return constant.defined(); }
 };
@@ -106,12 +107,16 @@ struct Graph {
   ValueId add_value(Value value);
 };
 
+// Who keeps a state between calls when a runtime runs the file. Either way the graph has an input and an output for it.
+enum class Keeper : std::uint8_t { Caller, VariableTensor, ResourceVariable };
+
 // Something that a call updates. `output` holds its content after the call; where an ATen graph writes in place, that
 // is the input's own value, read when the last node has run.
 struct State {
   std::string name;
   std::size_t input = 0, output = 0;  // positions in the entry graph's inputs and outputs
   Tensor initial;                     // a buffer's first content; undefined for a user's input that the model writes
+  Keeper keeper = Keeper::Caller;
 };
 
 // The values that a symbolic size may take.
@@ -120,11 +125,34 @@ struct SizeRange {
   std::optional<std::int64_t> lowest, highest;
 };
 
+// A condition on sizes that the export took for granted.
+struct SizeGuard {
+  std::shared_ptr<const SizeExpression> holds;
+  std::string text;  // as PyTorch spells it
+};
+
 // An argument that the export baked in, such as `2` or `True`. TICO's files keep an input for each.
 struct ConstantInput {
   std::string name;
   std::size_t position = 0;  // among the user's arguments that are not None
   Attribute value;
+};
+
+// An entry point's name, and the names by which its callers know the entry graph's inputs and outputs.
+struct Signature {
+  struct Port {
+    std::string name;
+    std::size_t position = 0;
+  };
+
+  std::string key;  // empty if the file has no signature
+  std::vector<Port> inputs, outputs;
+};
+
+// An operator as a Circle file lists it.
+struct OperatorCode {
+  std::string op;
+  std::int32_t version = 1;
 };
 
 struct Model {
@@ -140,6 +168,13 @@ struct Model {
   std::vector<SizeRange> size_ranges;
   std::vector<ConstantInput> constant_inputs;
   std::vector<std::string> notes;  // what the reader could not recover, for the user
+  std::vector<SizeGuard> size_guards;
+
+  Signature signature;
+  // The file's other entry points, in its order. They share weights with this one, and state of the same name.
+  std::vector<Model> other_signatures;
+  std::vector<OperatorCode> operator_codes;   // with those that the reader has dissolved, such as READ_VARIABLE
+  std::vector<std::string> foreign_metadata;  // the names of the entries that other tools wrote
 
   const Graph& entry() const { return graphs.front(); }
   Graph& entry() { return graphs.front(); }
