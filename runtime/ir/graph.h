@@ -13,7 +13,7 @@ namespace circlet {
 
 class SizeExpression;
 
-enum class Dialect { Aten, Circle };
+enum class Dialect { Aten, Circle, Onnx };
 
 // A position in Graph::values.
 using ValueId = std::int32_t;
