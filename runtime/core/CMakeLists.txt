@@ -1,2 +1,2 @@
 circlet_room(core DEPENDS fmt::fmt)
-circlet_hot_sources(tensor_copy.cpp)
+circlet_hot_sources(encoding.cpp tensor_copy.cpp)

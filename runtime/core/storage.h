@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "runtime/core/tensor.h"
 
 namespace circlet {
@@ -17,6 +19,11 @@ struct Tensor::Storage {
   bool writable = true;
   void* allocation = nullptr;
   std::shared_ptr<const void> owner;
+
+  // With an encoding, `size` is what the elements would take, and `data` is null until `decoded` is made.
+  std::shared_ptr<const Encoding> encoding;
+  std::once_flag decoding;
+  Tensor decoded;
 };
 
 }  // namespace circlet

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/core/encoding.h"
 #include "runtime/core/error.h"
 #include "runtime/core/storage.h"
 
@@ -105,15 +106,36 @@ Tensor Tensor::borrow(DType dtype, Shape shape, std::span<const std::byte> bytes
   return aligned;
 }
 
+Tensor Tensor::encoded(DType dtype, Shape shape, Encoding encoding) {
+  Tensor tensor;
+  tensor.size_ = element_count(shape);
+  encoding.check(tensor.size_);
+  if (tensor.size_ == 0) return uninitialized(dtype, std::move(shape));
+  tensor.shape_ = std::move(shape);
+  tensor.dtype_ = tensor.stored_as_ = dtype;
+  tensor.storage_ = std::make_shared<Storage>(std::span<std::byte>(), nullptr, false);
+  tensor.storage_->size = static_cast<std::size_t>(tensor.size_) * byte_width(dtype);
+  tensor.storage_->encoding = std::make_shared<const Encoding>(std::move(encoding));
+  return tensor;
+}
+
+const Encoding* Tensor::encoding() const { return defined() ? storage_->encoding.get() : nullptr; }
 Shape Tensor::strides() const { return strides_.empty() ? row_major_strides(shape_) : strides_; }
 bool Tensor::is_writable() const { return defined() && storage_->writable; }
 
 std::byte* Tensor::first_element() const {
   if (!defined()) fail(ErrorKind::BadInput, "an operand is missing");
+  if (storage_->encoding) {
+    std::call_once(storage_->decoding, [&] {
+      const auto count = static_cast<std::int64_t>(storage_->size / byte_width(stored_as_));
+      storage_->decoded = view({count}, {1}, 0).clone();
+      storage_->data = storage_->decoded.storage_->data;
+    });
+  }
   return storage_->data + offset_ * static_cast<std::int64_t>(byte_width(stored_as_));
 }
 
-std::byte* Tensor::address_of(std::int64_t position) const {
+std::int64_t Tensor::index_of(std::int64_t position) const {
   if (position < 0 || position >= size_) {
     fail(ErrorKind::BadInput, "a tensor of shape {} has no element {}", shape_text(shape_), position);
   }
@@ -125,7 +147,12 @@ std::byte* Tensor::address_of(std::int64_t position) const {
       position /= shape_[axis];
     }
   }
-  return storage_->data + (offset_ + distance) * static_cast<std::int64_t>(byte_width(stored_as_));
+  return offset_ + distance;
+}
+
+std::byte* Tensor::address_of(std::int64_t position) const {
+  const std::int64_t index = index_of(position);
+  return storage_->data + index * static_cast<std::int64_t>(byte_width(stored_as_));
 }
 
 void* Tensor::checked_data(std::size_t width, bool writing) const {
@@ -148,6 +175,11 @@ std::span<std::byte> Tensor::mutable_bytes() {
 }
 
 Scalar Tensor::at(std::int64_t position) const {
+  if (const Encoding* form = encoding()) {
+    float element = 0;
+    form->decode(index_of(position), {&element, 1});
+    return is_floating(stored_as_) ? Scalar::real(element) : Scalar::integer(static_cast<std::int64_t>(element));
+  }
   const std::byte* address = address_of(position);
   switch (stored_as_) {
     case DType::Float64:
@@ -176,8 +208,8 @@ Scalar Tensor::at(std::int64_t position) const {
 }
 
 void Tensor::set(std::int64_t position, Scalar value) {
+  if (defined() && !storage_->writable) fail(ErrorKind::Internal, "a write to a read-only tensor");
   std::byte* address = address_of(position);
-  if (!storage_->writable) fail(ErrorKind::Internal, "a write to a read-only tensor");
   switch (stored_as_) {
     case DType::Float64:
       return store(address, value.as_real());
@@ -237,7 +269,7 @@ Tensor Tensor::view(Shape shape, Shape strides, std::int64_t offset) const {
   return window;
 }
 
-Tensor Tensor::contiguous() const { return contiguous_ ? *this : clone(); }
+Tensor Tensor::contiguous() const { return contiguous_ && encoding() == nullptr ? *this : clone(); }
 Tensor Tensor::clone() const { return copied_as(dtype_, stored_as_); }
 Tensor Tensor::narrowed() const { return cast(dtype_); }
 
@@ -245,7 +277,7 @@ Tensor Tensor::reshaped(Shape shape) const {
   if (element_count(shape) != size_) {
     fail(ErrorKind::BadInput, "{} cannot be reshaped to {}", shape_text(shape_), shape_text(shape));
   }
-  Tensor result = contiguous();
+  Tensor result = contiguous_ ? *this : clone();
   result.shape_ = std::move(shape);
   result.strides_.clear();
   return result;

@@ -12,6 +12,8 @@
 
 namespace circlet {
 
+struct Encoding;
+
 // A handle to elements in shared storage: copies alias, as in PyTorch.
 //
 // `dtype()` is the type that the model declares; it decides promotion, overflow and defaults. `stored_as()` is what
@@ -34,6 +36,9 @@ class Tensor {
   static Tensor borrow(DType dtype, Shape shape, std::span<const std::byte> bytes, std::shared_ptr<const void> owner);
   // Writable elements inside memory that `owner` keeps alive, such as an arena. `bytes` must be aligned.
   static Tensor place(DType dtype, Shape shape, std::span<std::byte> bytes, std::shared_ptr<const void> owner);
+  // Read-only elements that stay in a smaller form, and are decoded when they are read. Views and reshaped() keep
+  // that form, and the other conversions give a decoded copy. Asking for the memory itself decodes all of it for good.
+  static Tensor encoded(DType dtype, Shape shape, Encoding encoding);
 
   bool defined() const { return storage_ != nullptr; }
   DType dtype() const { return dtype_; }
@@ -47,6 +52,7 @@ class Tensor {
   bool is_contiguous() const { return contiguous_; }
   bool is_writable() const;
   bool shares_storage_with(const Tensor& other) const { return storage_ == other.storage_; }
+  const Encoding* encoding() const;  // of the storage; null for plain elements
 
   // Elements by row-major position, whatever the strides. Writing converts to the stored type as a C++ cast does.
   Scalar at(std::int64_t position) const;
@@ -92,7 +98,9 @@ class Tensor {
   static Tensor allocate(DType dtype, DType stored_as, Shape shape);
   Tensor copied_as(DType dtype, DType stored_as) const;
   std::byte* first_element() const;
+  std::int64_t index_of(std::int64_t position) const;  // in the storage
   std::byte* address_of(std::int64_t position) const;
+  void assign_decoded(const Tensor& source);
   void* checked_data(std::size_t width, bool writing) const;
 
   std::shared_ptr<Storage> storage_;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/core/encoding.h"
 #include "runtime/core/error.h"
 #include "runtime/core/storage.h"
 
@@ -112,17 +113,40 @@ StridedCopy copy_for(DType to, DType from) {
 }  // namespace
 
 void Tensor::assign(const Tensor& source) {
-  const std::byte* from = source.first_element();
+  require(source.defined(), "an operand is missing");
   if (!is_writable()) fail(ErrorKind::Internal, "a write to a read-only tensor");
   if (shape_ != source.shape_) {
     fail(ErrorKind::BadInput, "{} cannot be written into {}", shape_text(source.shape_), shape_text(shape_));
   }
   if (size_ == 0) return;
   if (shares_storage_with(source)) return assign(source.clone());
+  if (source.encoding() != nullptr) return assign_decoded(source);
   if (const StridedCopy copy = copy_for(stored_as_, source.stored_as_)) {
-    return copy(first_element(), from, merged_axes(shape_, strides(), source.strides()));
+    return copy(first_element(), source.first_element(), merged_axes(shape_, strides(), source.strides()));
   }
   for (std::int64_t i = 0; i < size_; ++i) set(i, source.at(i));
+}
+
+void Tensor::assign_decoded(const Tensor& source) {
+  const Encoding& form = *source.encoding();
+  if (contiguous_ && source.contiguous_) {
+    constexpr std::int64_t kPiece = 4096;
+    Tensor piece = uninitialized(DType::Float32, {std::min(kPiece, size_)});
+    for (std::int64_t first = 0; first < size_; first += kPiece) {
+      const std::int64_t count = std::min(kPiece, size_ - first);
+      form.decode(source.offset_ + first, piece.mutable_values<float>().first(static_cast<std::size_t>(count)));
+      view({count}, {1}, offset_ + first).assign(piece.view({count}, {1}, 0));
+    }
+    return;
+  }
+  const Shape steps = source.strides();
+  std::int64_t lowest = source.offset_, highest = source.offset_;
+  for (std::size_t axis = 0; axis < rank(); ++axis) {
+    (steps[axis] < 0 ? lowest : highest) += (shape_[axis] - 1) * steps[axis];
+  }
+  Tensor spanned = uninitialized(DType::Float32, {highest - lowest + 1});
+  form.decode(lowest, spanned.mutable_values<float>());
+  assign(spanned.view(shape_, steps, source.offset_ - lowest));
 }
 
 void Tensor::round_to_declared() {
