@@ -8,7 +8,7 @@
 #include "commands/quantize.h"
 #include "runtime/core/files.h"
 #include "runtime/ir/graph.h"
-#include "schema/targets.h"
+#include "runtime/ir/targets.h"
 
 namespace circlet {
 

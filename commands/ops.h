@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "schema/targets.h"
+#include "runtime/ir/targets.h"
 
 namespace circlet {
 

@@ -6,7 +6,7 @@
 
 #include "commands/option.h"
 #include "runtime/ir/graph.h"
-#include "schema/targets.h"
+#include "runtime/ir/targets.h"
 
 namespace circlet {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/ir/graph.h"
-#include "schema/targets.h"
+#include "runtime/ir/targets.h"
 
 namespace circlet {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runtime/exec/schedule.h"
-#include "schema/targets.h"
+#include "runtime/ir/targets.h"
 #include "verify/quantized/accuracy.h"
 
 namespace circlet::verify {

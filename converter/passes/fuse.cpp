@@ -50,9 +50,9 @@ void fold_affine(Builder& builder, NodeId id) {
   GraphEditor& editor = builder.editor();
   const Node& node = editor.node(id);
   const NodeId source = sole_source(builder, id);
-  const std::optional<Weighted> slots = source == kNoNode ? std::nullopt : as_weighted(editor.node(source));
+  const std::optional<WeightedSlots> slots = source == kNoNode ? std::nullopt : weighted_slots(editor.node(source));
   if (!slots) return;
-  const Expr weights = builder.input(editor.node(source), Weighted::kWeights);
+  const Expr weights = builder.input(editor.node(source), WeightedSlots::kWeights);
   const Expr bias = builder.input(editor.node(source), slots->bias);
   const std::optional<std::vector<float>> numbers = by_channel(builder.input(node, 1), builder.input(node, 0));
   if (!numbers || (bias.defined() && !bias.is_constant())) return;
@@ -63,7 +63,7 @@ void fold_affine(Builder& builder, NodeId id) {
   if (node.op == "MUL") {
     // Scaling shared weights would store them twice.
     if (!weights.is_constant() || editor.only_reader(weights.id()) != source) return;
-    replace(Weighted::kWeights, weights, scaled_along(weights.constant(), slots->channel_axis, *numbers));
+    replace(WeightedSlots::kWeights, weights, scaled_along(weights.constant(), slots->channel_axis, *numbers));
     if (bias.defined()) replace(slots->bias, bias, scaled_along(bias.constant(), 0, *numbers));
   } else {
     std::vector<double> sums = bias.defined() ? bias.constant().to_reals() : std::vector<double>(numbers->size());
@@ -76,10 +76,7 @@ void fold_affine(Builder& builder, NodeId id) {
 void fuse_activation(Builder& builder, NodeId id) {
   GraphEditor& editor = builder.editor();
   const NodeId source = sole_source(builder, id);
-  if (source == kNoNode || !is_one_of(editor.node(source), {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "ADD",
-                                                            "SUB", "MUL", "AVERAGE_POOL_2D", "MAX_POOL_2D"})) {
-    return;
-  }
+  if (source == kNoNode || !circle_operator(editor.node(source).op).operands.fuses) return;
   editor.set_attribute(source, "fused_activation_function", editor.node(id).op);
   retire(builder, id, source);
 }

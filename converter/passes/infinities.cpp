@@ -21,10 +21,8 @@ bool may_be_mask(Builder& builder, Expr start) {
     const NodeId maker = builder.editor().producer(value.id());
     if (maker == kNoNode) return true;
     const Node& node = builder.editor().node(maker);
-    if (!is_one_of(node, {"SELECT_V2", "RESHAPE", "TRANSPOSE", "BROADCAST_TO", "TILE", "STRIDED_SLICE", "GATHER",
-                          "CONCATENATION", "PADV2", "CAST"})) {
-      continue;
-    }
+    const CircleOperator& row = circle_operator(node.op);
+    if (row.traits.form != Form::Moves && row.traits.form != Form::Casts && node.op != "SELECT_V2") continue;
     for (const std::size_t slot : data_slots(node)) {
       if (seen.insert(node.inputs[slot]).second) open.push_back(builder.input(node, slot));
     }

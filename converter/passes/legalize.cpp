@@ -99,7 +99,7 @@ class Legalizer {
 
   Exprs for_any_runtime(const Node& node) {
     if (touches_quantized(node)) return {};
-    if (highest_rank(node) > (is_broadcasting(node) ? 4 : 5)) {
+    if (highest_rank(node) > (is_in(Family::Broadcasts, node) ? 4 : 5)) {
       if (Exprs results = at_lower_rank(builder_, node); !results.empty()) return results;
     }
     const Decomposition* decomposition = decomposition_of(node);
@@ -107,11 +107,11 @@ class Legalizer {
   }
 
   Exprs for_target(const Node& node) {
-    if (is_one_of(node, {"QUANTIZE", "DEQUANTIZE"})) return {};
+    if (circle_operator(node.op).quantized.scales == Scales::Crossed) return {};
     if (touches_quantized(node)) return in_float(node);
     if (node.op == "SPLIT_V") return split_by_slicing(builder_, node);
     if (node.op == "TOPK_V2" && !target_has(*state_.target, node.op)) return top_by_counting(builder_, node);
-    if (highest_rank(node) == 4 && is_reduction(node) && lacks(node, "other_image_axes")) {
+    if (highest_rank(node) == 4 && is_in(Family::Reduces, node) && lacks(node, "other_image_axes")) {
       if (Exprs results = keeping_axes(builder_, node); !results.empty()) return results;
     }
     Exprs results = highest_rank(node) > 4 ? at_lower_rank(builder_, node) : Exprs();
@@ -166,12 +166,8 @@ class Legalizer {
     }
     for (const std::size_t slot : slots) inputs[slot] = cast(inputs[slot], *choice);
     std::vector<TensorType> types;
-    for (const ValueId id : node.outputs) {
-      types.push_back(editor_.value(id).type);
-      const bool is_position =
-          is_one_of(node, {"ARG_MAX", "ARG_MIN", "WHERE"}) || (node.op == "TOPK_V2" && types.size() == 2);
-      if (!is_position && !is_comparison(node)) types.back().dtype = *choice;
-    }
+    for (const ValueId id : node.outputs) types.push_back({*choice, editor_.value(id).type.shape});
+    if (!circle_operator(node.op).operands.gives_data) types.back() = editor_.value(node.outputs.back()).type;
     Exprs results = emit_like(builder_, node, inputs, types);
     for (std::size_t slot = 0; slot < results.size(); ++slot) {
       results[slot] = cast(results[slot], editor_.value(node.outputs[slot]).type.dtype);

@@ -160,7 +160,7 @@ Expr reduction(Builder& builder, const Node& node) {
 Expr along_one_axis(Builder& builder, const Node& node) {
   Exprs inputs = builder.inputs(node);
   const Expr x = inputs[0];
-  if (is_unary(node) || is_one_of(node, {"SOFTMAX", "LOG_SOFTMAX"})) {
+  if (is_in(Family::Unary, node) || is_one_of(node, {"SOFTMAX", "LOG_SOFTMAX"})) {
     const Expr rows = flatten(x, 0, x.rank() - 1);
     return reshape(emit_like(builder, node, {rows}, {{builder.at(node.outputs[0]).dtype(), rows.shape()}})[0],
                    x.sizes());
@@ -186,12 +186,12 @@ Expr along_one_axis(Builder& builder, const Node& node) {
 }
 
 Expr rewritten(Builder& builder, const Node& node) {
-  if (is_broadcasting(node)) return broadcasting(builder, node);
+  if (is_in(Family::Broadcasts, node)) return broadcasting(builder, node);
   if (node.op == "TRANSPOSE") return transposition(builder, node);
   if (node.op == "STRIDED_SLICE") return slicing(builder, node);
-  if (is_one_of(node, {"PAD", "PADV2", "MIRROR_PAD"})) return padding(builder, node);
+  if (is_in(Family::Pads, node)) return padding(builder, node);
   if (node.op == "BATCH_MATMUL") return batched_product(builder, node);
-  if (is_reduction(node)) return reduction(builder, node);
+  if (is_in(Family::Reduces, node)) return reduction(builder, node);
   if (node.op != "BROADCAST_TO") return along_one_axis(builder, node);
   Sizes sizes;
   for (int axis = 0; axis < builder.at(node.outputs[0]).rank(); ++axis)

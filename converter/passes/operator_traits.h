@@ -5,26 +5,12 @@
 #include <vector>
 
 #include "converter/expression/movement.h"
+#include "runtime/ir/circle_operator.h"
 
-// What the passes need to know about Circle operators.
+// Reading and remaking the Circle nodes that the passes rewrite.
 namespace circlet::converter {
 
 bool is_one_of(const Node& node, std::initializer_list<std::string_view> ops);
-bool is_unary(const Node& node);
-bool is_broadcasting(const Node& node);  // elementwise, with two or three operands
-bool is_comparison(const Node& node);
-bool is_reduction(const Node& node);
-bool has_activation(const Node& node);
-
-// The operands that carry elements, as opposed to shapes, axes, indices and conditions.
-std::vector<std::size_t> data_slots(const Node& node);
-
-// For an operator with weights and a bias: the slot of its input, and the axis of its weights that is its results'.
-struct Weighted {
-  std::size_t input, bias, channel_axis;
-  static constexpr std::size_t kWeights = 1;
-};
-std::optional<Weighted> as_weighted(const Node& node);
 
 // One entry of an operand that lists sizes or positions.
 Size entry(Expr list, int position);

@@ -7,7 +7,7 @@
 
 #include "converter/refusals.h"
 #include "runtime/ir/graph_editor.h"
-#include "schema/targets.h"
+#include "runtime/ir/targets.h"
 
 // Passes from Circle to Circle. Each is one sweep over the graph.
 namespace circlet::converter {

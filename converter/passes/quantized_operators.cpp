@@ -65,10 +65,10 @@ Expr quantized_bias(Expr bias, Expr input, Expr weights) {
   return result;
 }
 
-std::optional<Exprs> integer_operands(Builder& builder, const Node& node, const Weighted& slots, Expr result) {
+std::optional<Exprs> integer_operands(Builder& builder, const Node& node, const WeightedSlots& slots, Expr result) {
   Exprs operands = builder.inputs(node);
-  const Expr input = operands[slots.input] = stored_form(operands[slots.input]);
-  const Expr weights = operands[Weighted::kWeights] = stored_form(operands[Weighted::kWeights]);
+  const Expr input = operands[slots.data] = stored_form(operands[slots.data]);
+  const Expr weights = operands[WeightedSlots::kWeights] = stored_form(operands[WeightedSlots::kWeights]);
   if (!input.defined() || !weights.defined() || !weights.is_constant() || input.is_constant()) return std::nullopt;
   if (input.dtype() != result.dtype() || weights.dtype() != result.dtype()) return std::nullopt;
   const Quantization grid = *weights.value().quantization;
@@ -84,16 +84,16 @@ std::optional<Exprs> integer_operands(Builder& builder, const Node& node, const 
 std::optional<Exprs> integer_operands(Builder& builder, const Node& node, Expr result) {
   const Quantization& grid = *result.value().quantization;
   if (result.dtype() == DType::Int16 && grid.zero_points.front() != 0) return std::nullopt;
-  if (const std::optional<Weighted> slots = as_weighted(node)) return integer_operands(builder, node, *slots, result);
-  const bool rescales = is_one_of(node, {"ADD", "SUB", "MUL", "MEAN", "RELU", "RELU6", "LEAKY_RELU"});
-  if (!rescales && !is_one_of(node, {"AVERAGE_POOL_2D", "CONCATENATION"})) return std::nullopt;
+  const CircleOperator& row = circle_operator(node.op);
+  if (!row.quantized.folds) return std::nullopt;
+  if (row.operands.weighted) return integer_operands(builder, node, *row.operands.weighted, result);
   Exprs operands = builder.inputs(node);
   for (const std::size_t slot : data_slots(node)) {
     const Expr stored = operands[slot] = stored_form(operands[slot]);
     if (!stored.defined() || stored.dtype() != result.dtype()) return std::nullopt;
     const Quantization& own = *stored.value().quantization;
     if (own.scales.size() != 1 || (stored.dtype() == DType::Int16 && own.zero_points.front() != 0)) return std::nullopt;
-    if (!rescales && !same_grid(stored, result)) return std::nullopt;
+    if (row.quantized.may_rescale && !same_grid(stored, result)) return std::nullopt;
   }
   return operands;
 }
@@ -142,7 +142,7 @@ void simulate_quantization(GraphEditor& editor, Target target) {
   const std::vector<NodeId> nodes = editor.nodes();
   const auto is_refused = [&](NodeId id) {
     const Node& node = editor.node(id);
-    return is_one_of(node, {"QUANTIZE", "DEQUANTIZE"}) && target_refusal(target, editor.graph(), node);
+    return circle_operator(node.op).quantized.scales == Scales::Crossed && target_refusal(target, editor.graph(), node);
   };
   if (std::none_of(nodes.begin(), nodes.end(), is_refused)) return;
   for (const NodeId id : nodes) {

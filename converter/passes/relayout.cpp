@@ -5,20 +5,12 @@
 namespace circlet::converter {
 namespace {
 
-bool is_padding(const Node& node) { return is_one_of(node, {"PAD", "PADV2", "MIRROR_PAD"}); }
-
-// The operand that holds the axes that the operator works along.
-std::optional<std::size_t> axes_slot(const Node& node) {
-  if (is_reduction(node) || is_one_of(node, {"REVERSE_V2", "CUMSUM"})) return 1;
-  if (node.op == "SPLIT") return 0;
-  if (node.op == "SPLIT_V") return 2;
-  return std::nullopt;
-}
+std::optional<std::size_t> axes_slot(const Node& node) { return circle_operator(node.op).operands.axes; }
 
 // The operands that have an entry for each axis.
 std::vector<std::size_t> per_axis_slots(const Node& node) {
   if (node.op == "STRIDED_SLICE") return {1, 2, 3};
-  if (is_padding(node) || node.op == "TILE") return {1};
+  if (is_in(Family::Pads, node) || node.op == "TILE") return {1};
   return {};
 }
 
@@ -39,7 +31,8 @@ std::vector<std::size_t> layout_slots(const Node& node) {
 
 std::optional<int> flexible_rank(Builder& builder, const Node& node) {
   if (node.op == "DEQUANTIZE" && builder.input(node, 0).is_constant()) return std::nullopt;
-  if (is_unary(node) || is_broadcasting(node) || node.op == "CONCATENATION") return builder.at(node.outputs[0]).rank();
+  if (is_in(Family::Unary, node) || is_in(Family::Broadcasts, node) || node.op == "CONCATENATION")
+    return builder.at(node.outputs[0]).rank();
   if (node.op == "STRIDED_SLICE" && node.attributes.get_or("shrink_axis_mask", 0).integer() != 0) return std::nullopt;
   if (node.op == "GATHER" ? builder.input(node, 1).rank() != 1 : !axes_slot(node) && per_axis_slots(node).empty()) {
     return std::nullopt;
@@ -48,7 +41,7 @@ std::optional<int> flexible_rank(Builder& builder, const Node& node) {
 }
 
 std::optional<Axes> order_after_reduction(Builder& builder, const Node& node, const Axes& order) {
-  if (!is_reduction(node) || node.attributes.get_or("keep_dims", false).boolean()) return std::nullopt;
+  if (!is_in(Family::Reduces, node) || node.attributes.get_or("keep_dims", false).boolean()) return std::nullopt;
   const Axes reduced = builder.input(node, 1).constant().to_integers();
   Axes kept;
   for (const std::int64_t axis : order) {

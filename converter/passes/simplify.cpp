@@ -122,7 +122,7 @@ void simplify(GraphEditor& editor) {
     if (node.op == "RESHAPE" && !editor.is_erased(id)) unflatten_product(builder, id);
     if (node.op == "STRIDED_SLICE") merge_slices(builder, id);
     if (node.op == "BATCH_MATMUL") use_adjoint(builder, id);
-    if (is_broadcasting(node) && node.op != "PRELU") drop_broadcasts(builder, id);
+    if (is_in(Family::Broadcasts, node) && node.op != "PRELU") drop_broadcasts(builder, id);
   }
 }
 

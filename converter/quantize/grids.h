@@ -5,7 +5,7 @@
 
 #include "converter/quantize/calibration.h"
 #include "runtime/ir/graph_editor.h"
-#include "schema/targets.h"
+#include "runtime/ir/targets.h"
 
 namespace circlet {
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "runtime/core/error.h"
 #include "runtime/ir/dataflow.h"
@@ -15,27 +14,6 @@ namespace {
 
 // Values this large are masks, not data. A grid that held one would round all the data to zero.
 constexpr double kMaskMagnitude = 1e9;
-
-using Operators = std::set<std::string_view>;
-
-std::optional<GridRule> grid_rule(std::string_view op) {
-  // clang-format off
-  static const Operators own{
-      "ABS", "ADD", "BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "DIV", "ELU", "EXP", "FULLY_CONNECTED", "GELU",
-      "HARD_SWISH", "INSTANCE_NORM", "L2_NORMALIZATION", "LEAKY_RELU", "LOG", "LOGISTIC", "LOG_SOFTMAX", "MEAN", "MUL",
-      "NEG", "PRELU", "RELU", "RELU6", "RELU_N1_TO_1", "RMS_NORM", "RSQRT", "SOFTMAX", "SQRT", "SQUARED_DIFFERENCE",
-      "SUB", "SUM", "TANH", "TRANSPOSE_CONV"};
-  static const Operators inherited{
-      "AVERAGE_POOL_2D", "BATCH_TO_SPACE_ND", "BROADCAST_TO", "DEPTH_TO_SPACE", "EXPAND_DIMS", "GATHER", "GATHER_ND",
-      "MAX_POOL_2D", "MIRROR_PAD", "PAD", "REDUCE_MAX", "REDUCE_MIN", "RESHAPE", "RESIZE_BILINEAR",
-      "RESIZE_NEAREST_NEIGHBOR", "REVERSE_V2", "SLICE", "SPACE_TO_BATCH_ND", "SPACE_TO_DEPTH", "SPLIT", "SPLIT_V",
-      "SQUEEZE", "STRIDED_SLICE", "TILE", "TRANSPOSE", "UNPACK"};
-  static const Operators shared{"CONCATENATION", "MAXIMUM", "MINIMUM", "PACK", "PADV2", "SELECT", "SELECT_V2"};
-  // clang-format on
-  if (own.contains(op)) return GridRule::Own;
-  if (inherited.contains(op)) return GridRule::Inherited;
-  return shared.contains(op) ? std::optional(GridRule::Shared) : std::nullopt;
-}
 
 bool matches(const std::string& pattern, const Node& node) {
   const auto fits = [](const std::string& wanted, const std::string& name) {
@@ -98,7 +76,7 @@ class QuantizationPlanner {
   }
 
   // A mask may be all zeros on the samples, so it is followed from its constant to the operator that spends it.
-  bool touches_mask(const Node& node, std::optional<GridRule> rule) {
+  bool touches_mask(const Node& node, GridRule rule) {
     const auto holds_mask = [&](ValueId id) { return id != kNoValue && may_hold_mask_[index(id)]; };
     if (pads_for_max_pool(node)) return may_hold_mask_[index(node.outputs[0])] = holds_mask(node.inputs[0]);
     const bool reads_mask = std::any_of(node.inputs.begin(), node.inputs.end(), holds_mask);
@@ -109,7 +87,7 @@ class QuantizationPlanner {
   }
 
   // An operator that only moves data keeps the type that the data comes in.
-  DType wished_dtype(const Node& node, std::optional<GridRule> rule) const {
+  DType wished_dtype(const Node& node, GridRule rule) const {
     DType dtype = options_.dtype;
     const auto data = std::find_if(node.inputs.begin(), node.inputs.end(), [&](ValueId id) { return is_float(id); });
     if (rule == GridRule::Inherited && data != node.inputs.end() && flow_.producer(*data)) {
@@ -162,19 +140,19 @@ class QuantizationPlanner {
   }
 
   NodePlan plan_node(const Node& node) {
-    const std::optional<GridRule> rule = pads_for_max_pool(node) ? GridRule::Inherited : grid_rule(node.op);
+    const GridRule rule = pads_for_max_pool(node) ? GridRule::Inherited : circle_operator(node.op).quantized.grid;
     const bool has_mask = touches_mask(node, rule);
     const DType dtype = wished_dtype(node, rule);
     if (dtype == DType::Float32 || node.outputs.empty() || !is_float(node.outputs[0])) return {};
     const auto is_scaled = [&](ValueId id) { return id != kNoValue && graph_.value(id).quantization; };
     if (std::any_of(node.inputs.begin(), node.inputs.end(), is_scaled))
-      return rule ? leave(node, "their weights are quantized already") : NodePlan();
-    if (!rule) return leave(node, "they have no quantized form");
+      return rule != GridRule::None ? leave(node, "their weights are quantized already") : NodePlan();
+    if (rule == GridRule::None) return leave(node, "they have no quantized form");
     if (has_mask) return leave(node, "they handle masks or values that are not finite");
     if (const auto slots = weighted_slots(node); slots && !has_constant_weights(node, *slots)) {
       return leave(node, "their weights are not constant");
     }
-    return fit_to_target(node, {dtype, *rule, {dtype, options_.per_channel}});
+    return fit_to_target(node, {dtype, rule, {dtype, options_.per_channel}});
   }
 
   // What only a concatenation reads can be made on its grid at once.
@@ -199,13 +177,6 @@ class QuantizationPlanner {
 };
 
 }  // namespace
-
-std::optional<WeightedSlots> weighted_slots(const Node& node) {
-  if (node.op == "CONV_2D" || node.op == "FULLY_CONNECTED") return WeightedSlots{0, 2, 0};
-  if (node.op == "DEPTHWISE_CONV_2D") return WeightedSlots{0, 2, 3};
-  if (node.op == "TRANSPOSE_CONV") return WeightedSlots{2, 3, 0};
-  return std::nullopt;
-}
 
 std::vector<NodePlan> plan_quantization(const Graph& graph, const QuantizeOptions& options, std::vector<Range>& ranges,
                                         std::vector<std::string>& notes) {

@@ -5,27 +5,15 @@
 
 #include "converter/quantize/grids.h"
 #include "converter/quantize/quantize.h"
+#include "runtime/ir/circle_operator.h"
 
 namespace circlet {
-
-// Where a quantized operator's results get their grid.
-enum class GridRule {
-  Own,        // from their range, unless the runtimes prescribe one
-  Inherited,  // from the data, whose integers are only moved or averaged
-  Shared,     // from their range, and every float operand is brought to the same grid
-};
 
 struct NodePlan {
   DType dtype = DType::Float32;  // Float32 leaves the node as it is
   GridRule rule = GridRule::Own;
   WeightScheme weights{};
 };
-
-// The slots of a convolution or FULLY_CONNECTED. Its weights are in slot 1.
-struct WeightedSlots {
-  std::size_t data, bias, channel_axis;
-};
-std::optional<WeightedSlots> weighted_slots(const Node& node);
 
 // Decides how each node of the graph is quantized. It may widen `ranges` where that saves a requantization, and notes
 // what stays in float against the user's wish.

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <set>
 
 #include "kernels/fast/integer_elementwise.h"
 #include "kernels/plan/circle_node.h"
+#include "runtime/ir/circle_operator.h"
 #include "runtime/ir/quantization.h"
 
 namespace circlet::plan {
@@ -181,10 +181,6 @@ Operation tabulated(const CircleNode& n) {
 }  // namespace
 
 Operation from_quantized(const CircleNode& n) {
-  static const std::set<std::string, std::less<>> functions{
-      "ABS",         "COS",          "DEQUANTIZE", "ELU", "EXP",      "GELU",   "HARD_SWISH",
-      "LEAKY_RELU",  "LOG",          "LOGISTIC",   "NEG", "QUANTIZE", "RELU",   "RELU6",
-      "RELU_0_TO_1", "RELU_N1_TO_1", "RSQRT",      "SIN", "SQRT",     "SQUARE", "TANH"};
   const std::string& op = n.node.op;
   if (op == "CONV_2D" || op == "DEPTHWISE_CONV_2D" || op == "FULLY_CONNECTED") return product(n);
   if (op == "ADD") return arithmetic(n, fast::Binary::kAdd);
@@ -196,7 +192,7 @@ Operation from_quantized(const CircleNode& n) {
     const Grid out = result_grid(n);
     return {Quantize{out.scale, out.stored}, {n[0]}, {out.dtype, n.t.shape(n[0])}};
   }
-  expect(functions.contains(op));
+  expect(is_in(Family::Unary, n.node));
   return tabulated(n);
 }
 

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <set>
 
+#include "runtime/ir/circle_operator.h"
+
 namespace circlet {
 namespace {
 
@@ -29,10 +31,10 @@ bool is_off_its_grid(std::string_view op, const Value& result) {
 // Describes a node in the plain terms of the targets' table.
 class UseDescriber {
  public:
-  UseDescriber(const Graph& graph, const Node& node) : graph_(graph), node_(node) {}
+  UseDescriber(const Graph& graph, const Node& node) : graph_(graph), node_(node), row_(circle_operator(node.op)) {}
 
   OperatorUse describe() {
-    const Value* data = input(data_slot());
+    const Value* data = input(row_.operands.data);
     use_ = {.op = node_.op};
     if (data != nullptr) {
       use_.type = dtype_name(data->type.dtype);
@@ -59,10 +61,6 @@ class UseDescriber {
   const Value* input(std::size_t slot) const {
     return slot < node_.inputs.size() && node_.inputs[slot] != kNoValue ? &graph_.value(node_.inputs[slot]) : nullptr;
   }
-  std::size_t data_slot() const {
-    if (is({"TRANSPOSE_CONV", "ONE_HOT"})) return 2;
-    return is({"SELECT", "SELECT_V2", "SPLIT", "FILL", "SCATTER_ND", "EMBEDDING_LOOKUP"}) ? 1 : 0;
-  }
   bool is_set(std::string_view option) const { return node_.attributes.get_or(option, 0).boolean(); }
   void note(bool present, std::string_view feature) {
     if (present) use_.features.push_back(feature);
@@ -82,7 +80,7 @@ class UseDescriber {
     const Value* second = input(1);
     note(is_set("keep_num_dims") && data.type.shape.size() != 2, "keep_num_dims");
     note(is({"RESHAPE"}) && !node_.outputs.empty() && graph_.value(node_.outputs[0]).type.shape.empty(), "to_scalar");
-    if (is({"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"}) && second != nullptr) {
+    if (row_.operands.weighted && second != nullptr) {
       const Shape &image = data.type.shape, &filter = second->type.shape;
       note(is({"CONV_2D"}) && image.size() == 4 && filter.size() == 4 && image[3] != filter[3], "groups");
       note(is({"CONV_2D", "DEPTHWISE_CONV_2D"}) && input(2) == nullptr, "no_bias");
@@ -96,8 +94,7 @@ class UseDescriber {
       note(second->type.dtype == DType::Int16, "int16_weights");
       note(data.type.dtype == DType::Int16 && second->type.dtype == DType::Int8, "int16_by_int8");
     }
-    if (is({"CONCATENATION", "PACK", "MAX_POOL_2D", "AVERAGE_POOL_2D", "RESIZE_BILINEAR"}) && data.quantization &&
-        !node_.outputs.empty()) {
+    if (row_.quantized.may_rescale && data.quantization && !node_.outputs.empty()) {
       const auto& result = graph_.value(node_.outputs[0]).quantization;
       const bool differ = std::any_of(node_.inputs.begin(), node_.inputs.end(), [&](ValueId id) {
         if (id == kNoValue || !result || !graph_.value(id).quantization) return false;
@@ -135,8 +132,7 @@ class UseDescriber {
     const auto is_dynamic = [&](ValueId id) { return id != kNoValue && !is_static(graph_.value(id).type.shape); };
     note(is({"WHILE"}) && std::any_of(node_.inputs.begin(), node_.inputs.end(), is_dynamic), "dynamic_operand");
     const bool drops_axes = shape.size() == 4 && (result.size() == 2 || result.size() == 3);
-    if (drops_axes && input(1) != nullptr && input(1)->is_constant() &&
-        is({"MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL"})) {
+    if (drops_axes && input(1) != nullptr && input(1)->is_constant() && row_.operands.family == Family::Reduces) {
       std::set<std::int64_t> axes;
       for (const std::int64_t axis : input(1)->constant.to_integers()) axes.insert(axis < 0 ? axis + 4 : axis);
       note(axes != std::set<std::int64_t>{1, 2} && axes != std::set<std::int64_t>{3}, "other_image_axes");
@@ -145,6 +141,7 @@ class UseDescriber {
 
   const Graph& graph_;
   const Node& node_;
+  const CircleOperator& row_;
   OperatorUse use_;
 };
 

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <map>
 
-#include "kernels/reference/circle/integer_kernels.h"
 #include "kernels/reference/circle/quantized_path.h"
+#include "runtime/ir/circle_operator.h"
 #include "runtime/ir/dataflow.h"
 #include "runtime/ir/quantization.h"
 
@@ -55,7 +55,7 @@ class Linter {
           check_tensor(graph_.value(id), node);
         }
       }
-      if (const auto bias = circle::bias_slot(node)) check_weighted(node, *bias);
+      if (const auto slots = weighted_slots(node)) check_weighted(node, *slots);
       check_scale_changes(node, path);
       if (node.op == "PADV2") check_padding(node);
     }
@@ -88,7 +88,7 @@ class Linter {
       fault(fmt::format("'{}' has its {} scales on the wrong axis: they do not fit axis {} of {}", value.name,
                         q.scales.size(), q.axis, shape_text(shape)),
             "Set quantized_dimension to the axis that the scales belong to.");
-    } else if (!value.is_constant() && node.op != "QUANTIZE" && node.op != "DEQUANTIZE") {
+    } else if (!value.is_constant() && circle_operator(node.op).quantized.scales != Scales::Crossed) {
       fault(fmt::format("'{}' has {} scales, but operators take one for data that is not constant", value.name,
                         q.scales.size()),
             "Quantize it per tensor.");
@@ -125,12 +125,11 @@ class Linter {
     return false;
   }
 
-  void check_weighted(const Node& node, std::size_t bias_slot) {
-    const Value *data = input(node, node.op == "TRANSPOSE_CONV" ? 2 : 0), *weights = input(node, 1),
-                *bias = input(node, bias_slot);
+  void check_weighted(const Node& node, const WeightedSlots& slots) {
+    const Value *data = input(node, slots.data), *weights = input(node, 1), *bias = input(node, slots.bias);
     if (data == nullptr || weights == nullptr || !is_quantized(*weights)) return;
     const Quantization& w = *weights->quantization;
-    const std::int32_t channel_axis = node.op == "DEPTHWISE_CONV_2D" ? 3 : 0;
+    const auto channel_axis = static_cast<std::int32_t>(slots.channel_axis);
     if (w.scales.size() > 1 && w.axis != channel_axis) {
       fault(fmt::format("'{}' has its scales on the wrong axis: {} applies them along axis {}, not {}", weights->name,
                         node.op, channel_axis, w.axis),
@@ -147,18 +146,16 @@ class Linter {
                         "weight's is {:.6g} with zero point 0",
                         channel, b.scales[own], b.zero_points[own], wanted),
             "Runtimes add the stored bias to the sum of products as it is. Quantize the bias again with that product.");
-      suspect_maker_of(node.inputs[node.op == "TRANSPOSE_CONV" ? 2 : 0]);
+      suspect_maker_of(node.inputs[slots.data]);
       return;
     }
   }
 
   void check_scale_changes(const Node& node, QuantizedPath path) {
     // Runtimes differ on these, so the table of targets decides whether it is a fault.
-    const bool may_rescale =
-        path == QuantizedPath::Rescaled || node.op == "AVERAGE_POOL_2D" || node.op == "RESIZE_BILINEAR";
-    const bool changes_meaning = node.op == "CAST" || node.op == "SHAPE" || node.op == "RANK" ||
-                                 node.op.starts_with("ARG_") || node.op == "IF" || node.op == "WHILE";
-    if (!may_rescale && (path != QuantizedPath::Stored || changes_meaning)) return;
+    const CircleOperator::Quantized& row = circle_operator(node.op).quantized;
+    const bool may_rescale = row.may_rescale;
+    if (!may_rescale && (path != QuantizedPath::Stored || row.scales == Scales::Ignored)) return;
     if (node.outputs.empty()) return;
     const Value& first = graph_.value(node.outputs[0]);
     for (const auto* ids : {&node.inputs, &node.outputs}) {

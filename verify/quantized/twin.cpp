@@ -5,6 +5,7 @@
 #include "kernels/reference/circle/circle_reference.h"
 #include "kernels/reference/circle/integer_kernels.h"
 #include "runtime/core/error.h"
+#include "runtime/ir/circle_operator.h"
 #include "runtime/ir/dataflow.h"
 #include "runtime/ir/quantization.h"
 
@@ -23,9 +24,10 @@ void restore_activation(Node& node, const Value& result) {
 
 // Runtimes apply a weight's scales along its output channels, whichever axis the file names. The lint reports that.
 void correct_weight_axis(Graph& graph, const Node& node) {
-  if (!circle::bias_slot(node) || node.inputs.size() < 2 || node.inputs[1] == kNoValue) return;
+  const std::optional<WeightedSlots> slots = weighted_slots(node);
+  if (!slots || node.inputs.size() < 2 || node.inputs[1] == kNoValue) return;
   Value& weights = graph.value(node.inputs[1]);
-  if (is_quantized(weights)) weights.quantization->axis = node.op == "DEPTHWISE_CONV_2D" ? 3 : 0;
+  if (is_quantized(weights)) weights.quantization->axis = static_cast<std::int32_t>(slots->channel_axis);
 }
 
 void make_float(Graph& graph) {

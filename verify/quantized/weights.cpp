@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "kernels/reference/circle/integer_kernels.h"
+#include "runtime/ir/circle_operator.h"
 #include "runtime/ir/quantization.h"
 #include "verify/match/layout.h"
 
@@ -160,14 +160,15 @@ std::vector<LintItem> find_stray_weights(const Model& source, const Model& candi
   std::vector<LintItem> items;
   for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
     const Node& node = graph.nodes[position];
-    if (!circle::bias_slot(node) || node.inputs.size() < 2 || node.inputs[1] == kNoValue) continue;
+    const std::optional<WeightedSlots> slots = weighted_slots(node);
+    if (!slots || node.inputs.size() < 2 || node.inputs[1] == kNoValue) continue;
     const Value& value = graph.value(node.inputs[1]);
     if (!value.is_constant() || !is_quantized(value) || value.constant.size() == 0 || value.constant.rank() < 2)
       continue;
     if (byte_width(value.type.dtype) > 2 || seen[static_cast<std::size_t>(node.inputs[1])]) continue;
     seen[static_cast<std::size_t>(node.inputs[1])] = true;
 
-    const bool channels_last = node.op == "DEPTHWISE_CONV_2D";
+    const bool channels_last = slots->channel_axis != 0;
     const std::int64_t channels = channels_last ? value.type.shape.back() : value.type.shape.front();
     const Weights weights{value, channels_last, channels, value.constant.size() / channels};
     if (weights.length < kFewestInChannel) continue;

@@ -159,6 +159,6 @@ Tensor attention(Call& call, const TensorType& type) {
 
 }  // namespace
 
-void define_attention(Definitions& d) { d.add("ATTENTION", Numerics::Sums, attention_rule, attention); }
+void define_attention(Definitions& d) { d.add("ATTENTION", attention_rule, attention); }
 
 }  // namespace circlet::circle

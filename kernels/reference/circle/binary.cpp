@@ -33,13 +33,12 @@ TensorType broadcast_rule(const Operands& operands) {
 
 // Without `on_integers`, the operator takes floating operands only.
 template <typename Function>
-void arithmetic(Definitions& definitions, const char* op, Numerics numerics, Function on_reals,
-                IntegerFunction on_integers = nullptr) {
+void arithmetic(Definitions& definitions, const char* op, Function on_reals, IntegerFunction on_integers = nullptr) {
   const auto rule = [=](const Operands& operands) {
     if (on_integers == nullptr) operands.require_floating(0);
     return broadcast_rule(operands);
   };
-  definitions.add(op, numerics, rule, [=](Call& call, const TensorType& type) {
+  definitions.add(op, rule, [=](Call& call, const TensorType& type) {
     return is_floating(type.dtype) ? zip<double>(call, type, on_reals) : zip<Long>(call, type, on_integers);
   });
 }
@@ -47,7 +46,7 @@ void arithmetic(Definitions& definitions, const char* op, Numerics numerics, Fun
 template <typename Function>
 void comparison(Definitions& definitions, const char* op, Function holds) {
   const auto rule = [](const Operands& operands) { return TensorType{DType::Bool, broadcast_rule(operands).shape}; };
-  definitions.add(op, Numerics::Steps, rule, [=](Call& call, const TensorType& type) {
+  definitions.add(op, rule, [=](Call& call, const TensorType& type) {
     return is_floating(call.input(0).dtype()) ? zip<double>(call, type, holds) : zip<Long>(call, type, holds);
   });
 }
@@ -58,8 +57,7 @@ void bitwise(Definitions& definitions, const char* op, bool on_bools, IntegerFun
             dtype_name(operands.dtype(0)));
     return broadcast_rule(operands);
   };
-  definitions.add(op, Numerics::Exact, rule,
-                  [=](Call& call, const TensorType& type) { return zip<Long>(call, type, function); });
+  definitions.add(op, rule, [=](Call& call, const TensorType& type) { return zip<Long>(call, type, function); });
 }
 
 // Integers wrap, as they do on the machines that run these models.
@@ -149,24 +147,23 @@ Tensor select(Call& call, const TensorType& type) {
 }  // namespace
 
 void define_binary(Definitions& d) {
-  using enum Numerics;
   // clang-format off
-  arithmetic(d, "ADD", Rounds, std::plus<double>(), plus);
-  arithmetic(d, "SUB", Rounds, std::minus<double>(), minus);
-  arithmetic(d, "MUL", Rounds, std::multiplies<double>(), times);
-  arithmetic(d, "DIV", Rounds, std::divides<double>(), truncated_quotient);
-  arithmetic(d, "FLOOR_DIV", RoundsThenSteps, [](double a, double b) { return std::floor(a / b); }, floored_quotient);
-  arithmetic(d, "FLOOR_MOD", RoundsThenSteps, real_remainder, floored_remainder);
-  arithmetic(d, "POW", Rounds, [](double a, double b) { return b == 2 ? a * a : std::pow(a, b); }, power);
-  arithmetic(d, "SQUARED_DIFFERENCE", Rounds, [](double a, double b) { return (a - b) * (a - b); },
+  arithmetic(d, "ADD", std::plus<double>(), plus);
+  arithmetic(d, "SUB", std::minus<double>(), minus);
+  arithmetic(d, "MUL", std::multiplies<double>(), times);
+  arithmetic(d, "DIV", std::divides<double>(), truncated_quotient);
+  arithmetic(d, "FLOOR_DIV", [](double a, double b) { return std::floor(a / b); }, floored_quotient);
+  arithmetic(d, "FLOOR_MOD", real_remainder, floored_remainder);
+  arithmetic(d, "POW", [](double a, double b) { return b == 2 ? a * a : std::pow(a, b); }, power);
+  arithmetic(d, "SQUARED_DIFFERENCE", [](double a, double b) { return (a - b) * (a - b); },
                                               [](Long a, Long b) { return times(minus(a, b), minus(a, b)); });
-  arithmetic(d, "MAXIMUM", Exact, [](double a, double b) { return a > b || std::isnan(a) ? a : b; },
+  arithmetic(d, "MAXIMUM", [](double a, double b) { return a > b || std::isnan(a) ? a : b; },
                                   [](Long a, Long b) { return std::max(a, b); });
-  arithmetic(d, "MINIMUM", Exact, [](double a, double b) { return a < b || std::isnan(a) ? a : b; },
+  arithmetic(d, "MINIMUM", [](double a, double b) { return a < b || std::isnan(a) ? a : b; },
                                   [](Long a, Long b) { return std::min(a, b); });
   // clang-format on
-  arithmetic(d, "ATAN2", Rounds, [](double y, double x) { return std::atan2(y, x); });
-  arithmetic(d, "PRELU", Rounds, [](double x, double alpha) { return x >= 0 ? x : alpha * x; });
+  arithmetic(d, "ATAN2", [](double y, double x) { return std::atan2(y, x); });
+  arithmetic(d, "PRELU", [](double x, double alpha) { return x >= 0 ? x : alpha * x; });
 
   comparison(d, "EQUAL", std::equal_to<>());
   comparison(d, "NOT_EQUAL", std::not_equal_to<>());
@@ -180,11 +177,11 @@ void define_binary(Definitions& d) {
   bitwise(d, "BITWISE_XOR", false, [](Long a, Long b) { return a ^ b; });
   bitwise(d, "RIGHT_SHIFT", false, [](Long a, Long b) { return a >> std::clamp<Long>(b, 0, 63); });
 
-  d.add("ADD_N", Sums, add_n_rule, [](Call& call, const TensorType& type) {
+  d.add("ADD_N", add_n_rule, [](Call& call, const TensorType& type) {
     return is_floating(type.dtype) ? add_all<double>(call, type, std::plus<>()) : add_all<Long>(call, type, plus);
   });
   for (const char* op : {"SELECT", "SELECT_V2"}) {
-    d.add(op, Exact, select_rule, [](Call& call, const TensorType& type) {
+    d.add(op, select_rule, [](Call& call, const TensorType& type) {
       return is_floating(type.dtype) ? select<double>(call, type) : select<Long>(call, type);
     });
   }

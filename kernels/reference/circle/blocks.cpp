@@ -134,10 +134,10 @@ Tensor batch_to_space(Call& call, const TensorType& type) {
 }  // namespace
 
 void define_blocks(Definitions& d) {
-  d.add("SPACE_TO_DEPTH", Numerics::Moves, space_to_depth_rule, space_to_depth);
-  d.add("DEPTH_TO_SPACE", Numerics::Moves, depth_to_space_rule, depth_to_space);
-  d.add("SPACE_TO_BATCH_ND", Numerics::Moves, batch_blocks_rule, space_to_batch);
-  d.add("BATCH_TO_SPACE_ND", Numerics::Moves, batch_blocks_rule, batch_to_space);
+  d.add("SPACE_TO_DEPTH", space_to_depth_rule, space_to_depth);
+  d.add("DEPTH_TO_SPACE", depth_to_space_rule, depth_to_space);
+  d.add("SPACE_TO_BATCH_ND", batch_blocks_rule, space_to_batch);
+  d.add("BATCH_TO_SPACE_ND", batch_blocks_rule, batch_to_space);
 }
 
 }  // namespace circlet::circle

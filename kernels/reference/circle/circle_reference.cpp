@@ -7,6 +7,7 @@
 #include "kernels/reference/circle/integer_kernels.h"
 #include "kernels/reference/circle/layout.h"
 #include "kernels/reference/circle/quantized_path.h"
+#include "runtime/ir/circle_operator.h"
 #include "runtime/ir/quantization.h"
 
 namespace circlet {
@@ -59,9 +60,10 @@ Types result_types(const Definition& definition, const Graph& graph, const Node&
   if (ignores_scales(quantized_path(graph, node)) && node.op != "QUANTIZE")
     return definition.rule({graph, node, operands});
   std::vector<KnownOperand> real(operands.begin(), operands.end());
+  const std::optional<WeightedSlots> weighted = weighted_slots(node);
   for (std::size_t slot = 0; slot < std::min(real.size(), node.inputs.size()); ++slot) {
-    if (node.inputs[slot] == kNoValue || !(is_quantized(graph.value(node.inputs[slot])) || slot == bias_slot(node)))
-      continue;
+    const bool is_bias = weighted && slot == weighted->bias;
+    if (node.inputs[slot] == kNoValue || !(is_quantized(graph.value(node.inputs[slot])) || is_bias)) continue;
     real[slot].type.dtype = DType::Float32;
     real[slot].content = Tensor();
   }
@@ -93,7 +95,7 @@ KernelTable make_table() {
   KernelTable table;
   for (const auto& entry : definitions()) {
     const Definition* definition = &entry.second;
-    table.add(entry.first, {definition->numerics, [=](Call& call) { return run(*definition, call); },
+    table.add(entry.first, {circle_operator(entry.first).traits, [=](Call& call) { return run(*definition, call); },
                             [=](const Graph& graph, const Node& node, std::span<const KnownOperand> operands) {
                               return result_types(*definition, graph, node, operands);
                             }});

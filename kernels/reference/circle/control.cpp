@@ -43,8 +43,8 @@ Tensors loop(Call& call, const Types&) {
 }  // namespace
 
 void define_control(Definitions& d) {
-  d.add("IF", {Numerics::Moves, declared_results, branch});
-  d.add("WHILE", {Numerics::Moves, declared_results, loop});
+  d.add("IF", {declared_results, branch});
+  d.add("WHILE", {declared_results, loop});
 }
 
 }  // namespace circlet::circle

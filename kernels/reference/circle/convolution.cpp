@@ -218,11 +218,11 @@ Tensor transpose_conv(Call& call, const TensorType& type) {
 }  // namespace
 
 void define_convolution(Definitions& d) {
-  d.add("CONV_2D", Numerics::Sums, conv_2d_rule, conv_2d);
-  d.add("CONV_3D", Numerics::Sums, conv_3d_rule, conv_3d);
-  d.add("DEPTHWISE_CONV_2D", Numerics::Sums, depthwise_rule, depthwise);
-  d.add("TRANSPOSE_CONV", Numerics::Sums, transpose_conv_rule, transpose_conv);
-  d.add("CONV_3D_TRANSPOSE", Numerics::Sums, transpose_conv_rule, transpose_conv);
+  d.add("CONV_2D", conv_2d_rule, conv_2d);
+  d.add("CONV_3D", conv_3d_rule, conv_3d);
+  d.add("DEPTHWISE_CONV_2D", depthwise_rule, depthwise);
+  d.add("TRANSPOSE_CONV", transpose_conv_rule, transpose_conv);
+  d.add("CONV_3D_TRANSPOSE", transpose_conv_rule, transpose_conv);
 }
 
 }  // namespace circlet::circle

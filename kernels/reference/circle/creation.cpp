@@ -105,27 +105,25 @@ Tensor one_hot(Call& call, const TensorType& type) {
 }  // namespace
 
 void define_creation(Definitions& d) {
-  using enum Numerics;
-  d.add("SHAPE", Exact, shape_rule, [](Call& call, const TensorType& type) {
+  d.add("SHAPE", shape_rule, [](Call& call, const TensorType& type) {
     return Tensor::of_integers(type.dtype, type.shape, call.input(0).shape());
   });
   d.add(
-      "RANK", Exact,
+      "RANK",
       [](const Operands&) {
         return TensorType{DType::Int32, {}};
       },
       [](Call& call, const TensorType& type) {
         return Tensor::of_integers(type.dtype, {}, {std::ssize(call.input(0).shape())});
       });
-  d.add("FILL", Moves, fill_rule,
+  d.add("FILL", fill_rule,
         [](Call& call, const TensorType& type) { return broadcast(call.input(1).reshaped({}), type.shape); });
-  d.add("ZEROS_LIKE", Exact, like_input,
-        [](Call&, const TensorType& type) { return Tensor::wide(type.dtype, type.shape); });
-  d.add("RANGE", Rounds, range_rule, [](Call& call, const TensorType& type) {
+  d.add("ZEROS_LIKE", like_input, [](Call&, const TensorType& type) { return Tensor::wide(type.dtype, type.shape); });
+  d.add("RANGE", range_rule, [](Call& call, const TensorType& type) {
     return is_floating(type.dtype) ? range<double>(call, type) : range<std::int64_t>(call, type);
   });
-  d.add("BROADCAST_ARGS", Exact, broadcast_args_rule, broadcast_args);
-  d.add("ONE_HOT", Exact, one_hot_rule, one_hot);
+  d.add("BROADCAST_ARGS", broadcast_args_rule, broadcast_args);
+  d.add("ONE_HOT", one_hot_rule, one_hot);
 }
 
 }  // namespace circlet::circle

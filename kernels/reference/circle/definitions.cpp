@@ -2,9 +2,9 @@
 
 namespace circlet::circle {
 
-void Definitions::add(const char* op, Numerics numerics, Rule rule, Compute compute) {
+void Definitions::add(const char* op, Rule rule, Compute compute) {
   add(op,
-      {numerics, [rule = std::move(rule)](const Operands& operands) { return Types{rule(operands)}; },
+      {[rule = std::move(rule)](const Operands& operands) { return Types{rule(operands)}; },
        [compute = std::move(compute)](Call& call, const Types& types) { return Tensors{compute(call, types[0])}; }});
 }
 

@@ -10,12 +10,11 @@ namespace circlet::circle {
 using Types = std::vector<TensorType>;
 using Tensors = std::vector<Tensor>;
 
-// One operator on plain numbers. Fused activations and quantization are added around it, in circle_reference.cpp.
+// One operator on plain numbers. circle_reference.cpp adds fused activations, quantization and the traits of its row.
 //
 // `rule` makes every check that needs no data. `compute` runs only after it has passed, is given its answer, and is
 // skipped when every result is empty.
 struct Definition {
-  Numerics numerics = Numerics::Rounds;
   std::function<Types(const Operands&)> rule;
   std::function<Tensors(Call&, const Types&)> compute;
 };
@@ -25,7 +24,7 @@ class Definitions {
   using Rule = std::function<TensorType(const Operands&)>;
   using Compute = std::function<Tensor(Call&, const TensorType&)>;
 
-  void add(const char* op, Numerics numerics, Rule rule, Compute compute);  // an operator with one result
+  void add(const char* op, Rule rule, Compute compute);  // an operator with one result
   void add(const char* op, Definition definition);
 
   const std::map<std::string, Definition>& all() const { return by_name_; }

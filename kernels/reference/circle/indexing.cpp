@@ -200,29 +200,27 @@ Tensor where(Call& call, const TensorType& type) {
 }  // namespace
 
 void define_indexing(Definitions& d) {
-  using enum Numerics;
-  d.add("GATHER", Moves, gather_rule, gather);
-  d.add("EMBEDDING_LOOKUP", Moves, embedding_rule, [](Call& call, const TensorType& type) {
+  d.add("GATHER", gather_rule, gather);
+  d.add("EMBEDDING_LOOKUP", embedding_rule, [](Call& call, const TensorType& type) {
     return gather_along(call.input(1), call.input(0), 0, 0, type.shape);
   });
   const auto gather_nd_rule = [](const Operands& operands) {
     return TensorType{operands.dtype(0), selected_shape(operands, 1, operands.shape(0))};
   };
-  d.add("GATHER_ND", Moves, gather_nd_rule, gather_nd);
-  d.add("SCATTER_ND", Sums, scatter_nd_rule, [](Call& call, const TensorType& type) {
+  d.add("GATHER_ND", gather_nd_rule, gather_nd);
+  d.add("SCATTER_ND", scatter_nd_rule, [](Call& call, const TensorType& type) {
     return scatter(call, type, call.input(1), coordinate_offsets(call.input(0), type.shape), Fold::Sum);
   });
-  d.add("WHERE", Steps, where_rule, where);
+  d.add("WHERE", where_rule, where);
 
-  const auto segments = [&](const char* op, Numerics numerics, Fold fold) {
-    d.add(op, numerics, segment_rule,
-          [=](Call& call, const TensorType& type) { return fold_segments(call, type, fold); });
+  const auto segments = [&](const char* op, Fold fold) {
+    d.add(op, segment_rule, [=](Call& call, const TensorType& type) { return fold_segments(call, type, fold); });
   };
-  segments("SEGMENT_SUM", Sums, Fold::Sum);
-  segments("UNSORTED_SEGMENT_SUM", Sums, Fold::Sum);
-  segments("UNSORTED_SEGMENT_PROD", Sums, Fold::Product);
-  segments("UNSORTED_SEGMENT_MAX", Exact, Fold::Maximum);
-  segments("UNSORTED_SEGMENT_MIN", Exact, Fold::Minimum);
+  segments("SEGMENT_SUM", Fold::Sum);
+  segments("UNSORTED_SEGMENT_SUM", Fold::Sum);
+  segments("UNSORTED_SEGMENT_PROD", Fold::Product);
+  segments("UNSORTED_SEGMENT_MAX", Fold::Maximum);
+  segments("UNSORTED_SEGMENT_MIN", Fold::Minimum);
 }
 
 }  // namespace circlet::circle

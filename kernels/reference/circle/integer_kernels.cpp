@@ -7,6 +7,7 @@
 #include "kernels/reference/circle/fixed_point_functions.h"
 #include "kernels/reference/circle/integer_functions.h"
 #include "kernels/reference/circle/integer_operands.h"
+#include "runtime/ir/circle_operator.h"
 #include "runtime/ir/quantization.h"
 
 namespace circlet::circle {
@@ -18,8 +19,8 @@ Tensor centred_weights(const Call& call) {
   Tensor weights = call.input(1).cast(DType::Float32);
   const std::size_t scales = value.quantization->scales.size();
   if (weights.rank() == 0) return weights;
-  const std::string& op = call.node().op;
-  const bool last = op == "DEPTHWISE_CONV_2D" || op == "BATCH_MATMUL" || op == "PRELU";
+  const std::optional<WeightedSlots> slots = weighted_slots(call.node());
+  const bool last = !slots || slots->channel_axis != 0;
   const Lanes lanes(weights.shape(), last ? weights.rank() - 1 : 0);
   require(scales == 1 || std::cmp_equal(scales, lanes.length), "'{}' has {} scales for {} output channels", value.name,
           scales, lanes.length);
@@ -34,12 +35,12 @@ Tensor centred_weights(const Call& call) {
 // Whole numbers of this size multiply and add exactly in float64.
 Tensor product(const Definition& definition, Call& call) {
   const std::string& op = call.node().op;
-  const std::size_t data = op == "TRANSPOSE_CONV" ? 2 : 0;
+  const std::size_t data = circle_operator(op).operands.data;
   Tensors inputs = call.inputs();
   inputs[data] = centred(call, data).cast(DType::Float32);
   inputs[1] = centred_weights(call);
-  if (const auto bias = bias_slot(call.node()); bias && call.has_input(*bias))
-    inputs[*bias] = inputs[*bias].cast(DType::Float64);
+  if (const auto slots = weighted_slots(call.node()); slots && call.has_input(slots->bias))
+    inputs[slots->bias] = inputs[slots->bias].cast(DType::Float64);
   const Tensor sums = run_on(definition, call, std::move(inputs));
 
   const DType dtype = call.input(data).dtype();
@@ -330,12 +331,6 @@ const std::map<std::string_view, Entry>& entries() {
 
 }  // namespace
 
-std::optional<std::size_t> bias_slot(const Node& node) {
-  if (node.op == "TRANSPOSE_CONV") return 3;
-  if (node.op == "CONV_2D" || node.op == "DEPTHWISE_CONV_2D" || node.op == "FULLY_CONNECTED") return 2;
-  return std::nullopt;
-}
-
 IntegerKernel integer_kernel_for(const Graph& graph, const Node& node) {
   const auto found = entries().find(node.op);
   if (found == entries().end() || node.outputs.size() != 1) return nullptr;
@@ -347,18 +342,18 @@ IntegerKernel integer_kernel_for(const Graph& graph, const Node& node) {
   const bool is_fit = entry.kernel == compare ? result.type.dtype == DType::Bool
                                               : is_quantized(result) && result.quantization->scales.size() == 1;
   if (!is_fit || byte_width(result.type.dtype) > 4) return nullptr;
-  const std::size_t first = node.op == "TRANSPOSE_CONV" ? 1 : 0;
+  const std::optional<WeightedSlots> weighted = weighted_slots(node);
+  const std::size_t first = weighted ? std::min(weighted->data, WeightedSlots::kWeights) : 0;
   const std::size_t count = entry.operands == SIZE_MAX ? std::max<std::size_t>(node.inputs.size(), 1) : entry.operands;
   for (std::size_t slot = first; slot < first + count; ++slot) {
     const Value* operand = input(slot);
     if (operand == nullptr || !is_quantized(*operand) || byte_width(operand->type.dtype) > 2) return nullptr;
     const Quantization& grid = *operand->quantization;
     const bool is_slopes = node.op == "PRELU" && grid.axis + 1 == std::ssize(operand->type.shape);
-    if (grid.scales.size() > 1 && !(slot == 1 && (bias_slot(node) || is_slopes))) return nullptr;
+    if (grid.scales.size() > 1 && !(slot == 1 && (weighted || is_slopes))) return nullptr;
     if (!entry.suits({node, *operand, result})) return nullptr;
   }
-  if (const auto bias = bias_slot(node); bias && input(*bias) != nullptr && !is_integer(input(*bias)->type.dtype))
-    return nullptr;
+  if (weighted && input(weighted->bias) != nullptr && !is_integer(input(weighted->bias)->type.dtype)) return nullptr;
   return entry.kernel;
 }
 

@@ -15,7 +15,4 @@ IntegerKernel integer_kernel_for(const Graph& graph, const Node& node);
 // result by more than a step.
 std::vector<std::string> approximated_operators();
 
-// The slot of a convolution's or FULLY_CONNECTED's bias; nothing for another operator.
-std::optional<std::size_t> bias_slot(const Node& node);
-
 }  // namespace circlet::circle

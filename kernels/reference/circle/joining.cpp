@@ -138,12 +138,11 @@ Tensors unpack(Call& call, const Types& types) {
 }  // namespace
 
 void define_joining(Definitions& d) {
-  using enum Numerics;
-  d.add("CONCATENATION", Moves, concatenation_rule, join);
-  d.add("PACK", Moves, pack_rule, join);
-  d.add("SPLIT", {Moves, split_rule, split});
-  d.add("SPLIT_V", {Moves, split_v_rule, split_v});
-  d.add("UNPACK", {Moves, unpack_rule, unpack});
+  d.add("CONCATENATION", concatenation_rule, join);
+  d.add("PACK", pack_rule, join);
+  d.add("SPLIT", {split_rule, split});
+  d.add("SPLIT_V", {split_v_rule, split_v});
+  d.add("UNPACK", {unpack_rule, unpack});
 }
 
 }  // namespace circlet::circle

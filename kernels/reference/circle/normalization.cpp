@@ -147,12 +147,12 @@ Tensor instance_norm(Call& call, const TensorType& type) {
 }  // namespace
 
 void define_normalization(Definitions& d) {
-  d.add("SOFTMAX", Numerics::Sums, rows_rule, softmax);
-  d.add("LOG_SOFTMAX", Numerics::Sums, rows_rule, log_softmax);
-  d.add("L2_NORMALIZATION", Numerics::Sums, rows_rule, l2_normalization);
-  d.add("LOCAL_RESPONSE_NORMALIZATION", Numerics::Sums, rows_rule, local_response_normalization);
-  d.add("RMS_NORM", Numerics::Sums, rms_norm_rule, rms_norm);
-  d.add("INSTANCE_NORM", Numerics::Sums, instance_norm_rule, instance_norm);
+  d.add("SOFTMAX", rows_rule, softmax);
+  d.add("LOG_SOFTMAX", rows_rule, log_softmax);
+  d.add("L2_NORMALIZATION", rows_rule, l2_normalization);
+  d.add("LOCAL_RESPONSE_NORMALIZATION", rows_rule, local_response_normalization);
+  d.add("RMS_NORM", rms_norm_rule, rms_norm);
+  d.add("INSTANCE_NORM", instance_norm_rule, instance_norm);
 }
 
 }  // namespace circlet::circle

@@ -79,9 +79,9 @@ Tensor l2_pool(Call& call, const TensorType& type) {
 }  // namespace
 
 void define_pooling(Definitions& d) {
-  d.add("MAX_POOL_2D", Numerics::Exact, pool_rule, max_pool);
-  d.add("AVERAGE_POOL_2D", Numerics::Sums, pool_rule, average_pool);
-  d.add("L2_POOL_2D", Numerics::Sums, pool_rule, l2_pool);
+  d.add("MAX_POOL_2D", pool_rule, max_pool);
+  d.add("AVERAGE_POOL_2D", pool_rule, average_pool);
+  d.add("L2_POOL_2D", pool_rule, l2_pool);
 }
 
 }  // namespace circlet::circle

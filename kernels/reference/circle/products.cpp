@@ -115,9 +115,9 @@ Tensor rope(Call& call, const TensorType& type) {
 }  // namespace
 
 void define_products(Definitions& d) {
-  d.add("FULLY_CONNECTED", Numerics::Sums, fully_connected_rule, fully_connected);
-  d.add("BATCH_MATMUL", Numerics::Sums, batch_matmul_rule, batch_matmul);
-  d.add("ROPE", Numerics::Sums, rope_rule, rope);
+  d.add("FULLY_CONNECTED", fully_connected_rule, fully_connected);
+  d.add("BATCH_MATMUL", batch_matmul_rule, batch_matmul);
+  d.add("ROPE", rope_rule, rope);
 }
 
 }  // namespace circlet::circle

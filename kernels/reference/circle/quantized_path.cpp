@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/reference/circle/circle_reference.h"
 #include "kernels/reference/circle/integer_kernels.h"
+#include "runtime/ir/circle_operator.h"
 #include "runtime/ir/quantization.h"
 
 namespace circlet {
@@ -14,25 +14,19 @@ QuantizedPath quantized_path(const Graph& graph, const Node& node) {
   const bool writes_scaled = std::any_of(node.outputs.begin(), node.outputs.end(), is_scaled);
   if (!reads_scaled && !writes_scaled) return QuantizedPath::None;
 
-  const auto is = [&](std::initializer_list<std::string_view> ops) {
-    return std::find(ops.begin(), ops.end(), node.op) != ops.end();
-  };
-  if (is({"CONCATENATION", "PACK", "MAX_POOL_2D"})) return QuantizedPath::Rescaled;
+  const CircleOperator::Quantized& row = circle_operator(node.op).quantized;
+  if (row.scales == Scales::Kept && row.may_rescale) return QuantizedPath::Rescaled;
   // ONE's runtimes have no integer GELU, and LiteRT's 8-bit table holds just what the way through float gives.
   if (node.op != "GELU" && circle::integer_kernel_for(graph, node) != nullptr) return QuantizedPath::Integer;
-  if (is({"QUANTIZE", "DEQUANTIZE"})) return QuantizedPath::Boundary;
-  if (is({"CAST", "SHAPE", "RANK", "ARG_MAX", "ARG_MIN", "IF", "WHILE"})) return QuantizedPath::Stored;
+  if (row.scales == Scales::Crossed) return QuantizedPath::Boundary;
+  if (row.scales == Scales::Ignored) return QuantizedPath::Stored;
 
   const bool writes_float = !node.outputs.empty() && is_floating(graph.value(node.outputs[0]).type.dtype);
   const bool only_constants_are_scaled = std::all_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) {
     return !is_scaled(id) || graph.value(id).is_constant();
   });
   if (writes_float && only_constants_are_scaled) return QuantizedPath::WeightsOnly;
-
-  const Kernel* kernel = circle_reference().find(node.op);
-  const bool picks = is({"MAXIMUM", "MINIMUM", "REDUCE_MAX", "REDUCE_MIN", "SELECT", "SELECT_V2", "TOPK_V2"});
-  return picks || (kernel != nullptr && kernel->traits.numerics == Numerics::Moves) ? QuantizedPath::Stored
-                                                                                    : QuantizedPath::ThroughFloat;
+  return row.scales == Scales::Kept ? QuantizedPath::Stored : QuantizedPath::ThroughFloat;
 }
 
 }  // namespace circlet

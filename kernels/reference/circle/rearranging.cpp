@@ -174,18 +174,17 @@ Tensor mirror_pad(Call& call, const TensorType& type) {
 }  // namespace
 
 void define_rearranging(Definitions& d) {
-  using enum Numerics;
-  d.add("RESHAPE", Moves, reshape_rule, reshape);
-  d.add("SQUEEZE", Moves, squeeze_rule, reshape);
-  d.add("EXPAND_DIMS", Moves, expand_dims_rule, reshape);
-  d.add("TRANSPOSE", Moves, transpose_rule, transpose);
-  d.add("REVERSE_V2", Moves, reverse_rule, reverse);
-  d.add("BROADCAST_TO", Moves, broadcast_to_rule,
+  d.add("RESHAPE", reshape_rule, reshape);
+  d.add("SQUEEZE", squeeze_rule, reshape);
+  d.add("EXPAND_DIMS", expand_dims_rule, reshape);
+  d.add("TRANSPOSE", transpose_rule, transpose);
+  d.add("REVERSE_V2", reverse_rule, reverse);
+  d.add("BROADCAST_TO", broadcast_to_rule,
         [](Call& call, const TensorType& type) { return broadcast(call.input(0), type.shape); });
-  d.add("TILE", Moves, tile_rule, tile);
-  d.add("PAD", Moves, pad_rule, pad);
-  d.add("PADV2", Moves, pad_rule, pad);
-  d.add("MIRROR_PAD", Moves, pad_rule, mirror_pad);
+  d.add("TILE", tile_rule, tile);
+  d.add("PAD", pad_rule, pad);
+  d.add("PADV2", pad_rule, pad);
+  d.add("MIRROR_PAD", pad_rule, mirror_pad);
 }
 
 }  // namespace circlet::circle

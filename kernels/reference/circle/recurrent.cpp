@@ -206,9 +206,9 @@ Tensor svdf(Call& call, const TensorType& type) {
 }  // namespace
 
 void define_recurrent(Definitions& d) {
-  d.add("UNIDIRECTIONAL_SEQUENCE_LSTM", Numerics::Sums, lstm_rule, lstm);
-  d.add("GRU", Numerics::Sums, gru_rule, gru);
-  d.add("SVDF", Numerics::Sums, svdf_rule, svdf);
+  d.add("UNIDIRECTIONAL_SEQUENCE_LSTM", lstm_rule, lstm);
+  d.add("GRU", gru_rule, gru);
+  d.add("SVDF", svdf_rule, svdf);
 }
 
 }  // namespace circlet::circle

@@ -184,23 +184,22 @@ Tensors top_k(Call& call, const Types& types) {
 }  // namespace
 
 void define_reduction(Definitions& d) {
-  using enum Numerics;
-  d.add("SUM", Sums, reduce_rule, sum);
-  d.add("MEAN", Sums, reduce_rule, mean);
-  d.add("REDUCE_PROD", Sums, reduce_rule, product);
-  d.add("REDUCE_MAX", Exact, reduce_rule, maximum);
-  d.add("REDUCE_MIN", Exact, reduce_rule, minimum);
-  d.add("REDUCE_ANY", Exact, logical_reduce_rule, maximum);
-  d.add("REDUCE_ALL", Exact, logical_reduce_rule, minimum);
+  d.add("SUM", reduce_rule, sum);
+  d.add("MEAN", reduce_rule, mean);
+  d.add("REDUCE_PROD", reduce_rule, product);
+  d.add("REDUCE_MAX", reduce_rule, maximum);
+  d.add("REDUCE_MIN", reduce_rule, minimum);
+  d.add("REDUCE_ANY", logical_reduce_rule, maximum);
+  d.add("REDUCE_ALL", logical_reduce_rule, minimum);
   for (const char* op : {"ARG_MAX", "ARG_MIN"}) {
-    d.add(op, Steps, arg_rule, [](Call& call, const TensorType& type) {
+    d.add(op, arg_rule, [](Call& call, const TensorType& type) {
       return is_floating(call.input(0).dtype()) ? arg_extreme<double>(call, type) : arg_extreme<Long>(call, type);
     });
   }
-  d.add("CUMSUM", Sums, cumsum_rule, [](Call& call, const TensorType& type) {
+  d.add("CUMSUM", cumsum_rule, [](Call& call, const TensorType& type) {
     return is_floating(type.dtype) ? cumsum<double>(call, type, std::plus<>()) : cumsum<Long>(call, type, plus);
   });
-  d.add("TOPK_V2", {Steps, top_k_rule, [](Call& call, const Types& types) {
+  d.add("TOPK_V2", {top_k_rule, [](Call& call, const Types& types) {
                       return is_floating(types[0].dtype) ? top_k<double>(call, types) : top_k<Long>(call, types);
                     }});
 }

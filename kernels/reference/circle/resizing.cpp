@@ -96,8 +96,8 @@ Tensor bilinear(Call& call, const TensorType& type) {
 }  // namespace
 
 void define_resizing(Definitions& d) {
-  d.add("RESIZE_NEAREST_NEIGHBOR", Numerics::Moves, resize_rule, nearest);
-  d.add("RESIZE_BILINEAR", Numerics::Sums, bilinear_rule, bilinear);
+  d.add("RESIZE_NEAREST_NEIGHBOR", resize_rule, nearest);
+  d.add("RESIZE_BILINEAR", bilinear_rule, bilinear);
 }
 
 }  // namespace circlet::circle

@@ -171,9 +171,9 @@ Tensor update_slice(Call& call, const TensorType& type) {
 }  // namespace
 
 void define_slicing(Definitions& d) {
-  d.add("SLICE", Numerics::Moves, slice_rule, slice);
-  d.add("STRIDED_SLICE", Numerics::Moves, strided_slice_rule, strided_slice);
-  d.add("DYNAMIC_UPDATE_SLICE", Numerics::Moves, update_slice_rule, update_slice);
+  d.add("SLICE", slice_rule, slice);
+  d.add("STRIDED_SLICE", strided_slice_rule, strided_slice);
+  d.add("DYNAMIC_UPDATE_SLICE", update_slice_rule, update_slice);
 }
 
 }  // namespace circlet::circle

@@ -24,10 +24,9 @@ using IntegerFunction = std::int64_t (*)(std::int64_t);
 
 // Without `on_integers`, the operator takes floating operands only.
 template <typename Function>
-void define(Definitions& definitions, const char* op, Numerics numerics, Function on_reals,
-            IntegerFunction on_integers = nullptr) {
+void define(Definitions& definitions, const char* op, Function on_reals, IntegerFunction on_integers = nullptr) {
   definitions.add(
-      op, numerics, on_integers != nullptr ? like_input : like_floating_input, [=](Call& call, const TensorType& type) {
+      op, on_integers != nullptr ? like_input : like_floating_input, [=](Call& call, const TensorType& type) {
         return is_floating(type.dtype) ? map<double>(call, type, on_reals) : map<std::int64_t>(call, type, on_integers);
       });
 }
@@ -100,40 +99,39 @@ TensorType logical_not_rule(const Operands& operands) {
 }  // namespace
 
 void define_unary(Definitions& d) {
-  using enum Numerics;
   using Long = std::int64_t;
   // clang-format off
-  define(d, "ABS", Exact, [](double x) { return std::fabs(x); }, [](Long x) { return x < 0 ? negated(x) : x; });
-  define(d, "NEG", Exact, [](double x) { return -x; }, negated);
-  define(d, "SQUARE", Rounds, [](double x) { return x * x; }, squared);
-  define(d, "SIGN", Steps, [](double x) -> double { return (x > 0) - (x < 0); },
+  define(d, "ABS", [](double x) { return std::fabs(x); }, [](Long x) { return x < 0 ? negated(x) : x; });
+  define(d, "NEG", [](double x) { return -x; }, negated);
+  define(d, "SQUARE", [](double x) { return x * x; }, squared);
+  define(d, "SIGN", [](double x) -> double { return (x > 0) - (x < 0); },
                            [](Long x) -> Long { return (x > 0) - (x < 0); });
-  define(d, "RELU", Exact, [](double x) { return std::max(x, 0.0); }, [](Long x) { return std::max<Long>(x, 0); });
+  define(d, "RELU", [](double x) { return std::max(x, 0.0); }, [](Long x) { return std::max<Long>(x, 0); });
   // clang-format on
-  define(d, "RELU6", Exact, [](double x) { return clamped(x, 0, 6); });
-  define(d, "RELU_0_TO_1", Exact, [](double x) { return clamped(x, 0, 1); });
-  define(d, "RELU_N1_TO_1", Exact, [](double x) { return clamped(x, -1, 1); });
-  define(d, "FLOOR", Steps, [](double x) { return std::floor(x); });
-  define(d, "CEIL", Steps, [](double x) { return std::ceil(x); });
-  define(d, "ROUND", Steps, [](double x) { return std::nearbyint(x); });
-  define(d, "EXP", Rounds, [](double x) { return std::exp(x); });
-  define(d, "LOG", Rounds, [](double x) { return std::log(x); });
-  define(d, "SIN", Rounds, [](double x) { return std::sin(x); });
-  define(d, "COS", Rounds, [](double x) { return std::cos(x); });
-  define(d, "TANH", Rounds, [](double x) { return std::tanh(x); });
-  define(d, "SQRT", Rounds, [](double x) { return std::sqrt(x); });
-  define(d, "RSQRT", Rounds, [](double x) { return 1 / std::sqrt(x); });
-  define(d, "LOGISTIC", Rounds, [](double x) { return 1 / (1 + std::exp(-x)); });
-  define(d, "ELU", Rounds, [](double x) { return x < 0 ? std::expm1(x) : x; });
-  define(d, "HARD_SWISH", Rounds, [](double x) { return x * clamped(x + 3, 0, 6) / 6; });
-  d.add("GELU", Rounds, like_floating_input, gelu);
-  d.add("LEAKY_RELU", Rounds, like_floating_input, leaky_relu);
-  d.add("LOGICAL_NOT", Exact, logical_not_rule,
+  define(d, "RELU6", [](double x) { return clamped(x, 0, 6); });
+  define(d, "RELU_0_TO_1", [](double x) { return clamped(x, 0, 1); });
+  define(d, "RELU_N1_TO_1", [](double x) { return clamped(x, -1, 1); });
+  define(d, "FLOOR", [](double x) { return std::floor(x); });
+  define(d, "CEIL", [](double x) { return std::ceil(x); });
+  define(d, "ROUND", [](double x) { return std::nearbyint(x); });
+  define(d, "EXP", [](double x) { return std::exp(x); });
+  define(d, "LOG", [](double x) { return std::log(x); });
+  define(d, "SIN", [](double x) { return std::sin(x); });
+  define(d, "COS", [](double x) { return std::cos(x); });
+  define(d, "TANH", [](double x) { return std::tanh(x); });
+  define(d, "SQRT", [](double x) { return std::sqrt(x); });
+  define(d, "RSQRT", [](double x) { return 1 / std::sqrt(x); });
+  define(d, "LOGISTIC", [](double x) { return 1 / (1 + std::exp(-x)); });
+  define(d, "ELU", [](double x) { return x < 0 ? std::expm1(x) : x; });
+  define(d, "HARD_SWISH", [](double x) { return x * clamped(x + 3, 0, 6) / 6; });
+  d.add("GELU", like_floating_input, gelu);
+  d.add("LEAKY_RELU", like_floating_input, leaky_relu);
+  d.add("LOGICAL_NOT", logical_not_rule,
         [](Call& call, const TensorType& type) { return map<Long>(call, type, [](Long x) { return 1 - x; }); });
-  d.add("CAST", Steps, cast_rule, cast);
-  d.add("DEQUANTIZE", Rounds, dequantize_rule, cast);
-  d.add("QUANTIZE", RoundsThenSteps, quantize_rule, cast);
-  d.add("FAKE_QUANT", RoundsThenSteps, like_floating_input, fake_quant);
+  d.add("CAST", cast_rule, cast);
+  d.add("DEQUANTIZE", dequantize_rule, cast);
+  d.add("QUANTIZE", quantize_rule, cast);
+  d.add("FAKE_QUANT", like_floating_input, fake_quant);
 }
 
 }  // namespace circlet::circle

@@ -1,4 +1,4 @@
-#include "schema/targets.h"
+#include "runtime/ir/targets.h"
 
 #include <fmt/core.h>
 
@@ -7,23 +7,16 @@
 #include <charconv>
 #include <map>
 
+#include "runtime/ir/circle_operator.h"
+
 namespace circlet {
 namespace {
 
-// What one runtime's kernel takes, as words. Empty if it has none.
+// An operator's row says what each runtime's kernel takes, as words. There are none if it has no kernel.
 //   f32 i8 bool ...   a type of data, or "any"; q8, qu8 and q16 are quantized
 //   r5                the highest rank
 //   b4                the highest rank when it broadcasts
 //   -groups           a feature that it lacks; see kFeatures
-struct Row {
-  std::string_view operators;
-  std::array<std::string_view, 3> luci_onert_litert;
-};
-
-constexpr Row kRows[] = {
-#include "schema/target_rows.inc"
-};
-
 constexpr std::pair<std::string_view, std::string_view> kFeatures[] = {
     {"fused_activation", "a fused activation"},
     {"rare_activation", "a fused TANH or SIGN_BIT"},
@@ -91,10 +84,8 @@ Words split(std::string_view text) {
 const Words& words_for(Target target, std::string_view op) {
   static const auto table = [] {
     std::map<std::string_view, std::array<Words, 3>> by_operator;
-    for (const Row& row : kRows) {
-      for (const std::string_view name : split(row.operators)) {
-        for (std::size_t i = 0; i < 3; ++i) by_operator[name][i] = split(row.luci_onert_litert[i]);
-      }
+    for (const std::string_view name : circle_operator_names()) {
+      for (std::size_t i = 0; i < 3; ++i) by_operator[name][i] = split(circle_operator(name).runtimes[i]);
     }
     return by_operator;
   }();
