@@ -1,5 +1,6 @@
 #include "commands/convert.h"
 
+#include "commands/dialects.h"
 #include "commands/load.h"
 #include "converter/convert.h"
 #include "runtime/core/error.h"
@@ -30,10 +31,11 @@ std::vector<std::string> convert_model(const Model& source, const ConvertSetting
   const bool quantizes = !settings.quantization.dtype.empty();
   const ConvertOptions options{.target = settings.parsed_target(), .strip = settings.strip};
   return in_file(source.path, [&] {
-    if (source.dialect != Dialect::Aten && !quantizes) {
+    if (source.dialect == Dialect::Circle && !quantizes) {
       throw Error(ErrorKind::BadInput, "is a Circle or TFLite file already", "The source must be a .pt2 file.");
     }
-    Conversion conversion = convert(source, {.target = options.target, .strip = options.strip && !quantizes});
+    Conversion conversion =
+        convert(source, {.target = options.target, .strip = options.strip && !quantizes}, row_of(source.dialect).lower);
     if (quantizes) {
       conversion.model = quantize_converted(source, std::move(conversion.model), settings.quantization, options.target,
                                             progress, conversion.notes);

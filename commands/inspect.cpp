@@ -3,7 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "commands/kernel_set.h"
+#include "commands/dialects.h"
 #include "runtime/core/error.h"
 #include "runtime/io/arrays/arrays.h"
 #include "runtime/ir/quantization.h"
@@ -100,7 +100,7 @@ Json node_json(const Graph& graph, const Node& node) {
 std::string describe_model(const Model& model, bool nodes) {
   const Graph& entry = model.entry();
   std::string text = fmt::format("{}: {} graph, {} bytes of constants\n", printable(model.path),
-                                 model.dialect == Dialect::Aten ? "ATen" : "Circle", constant_bytes(model));
+                                 row_of(model.dialect).title, constant_bytes(model));
   const auto line = [&](std::string_view label, const std::string& content) {
     text += fmt::format("{:<9}{}\n", label, printable(content));
   };
@@ -111,7 +111,7 @@ std::string describe_model(const Model& model, bool nodes) {
     line("state", state.name + " " + entry.value(entry.inputs[state.input]).type.text());
   for (const std::string& note : model.notes) line("note", note);
   for (const Target target : kTargets) {
-    if (model.dialect == Dialect::Aten) break;
+    if (model.dialect != Dialect::Circle) break;
     const std::vector<TargetProblem> problems = check_target(target, model);
     line(target_name(target), problems.empty() ? "runs it" : "cannot run it: " + problems.front().reason);
   }
@@ -130,7 +130,7 @@ std::string describe_model(const Model& model, bool nodes) {
 std::string describe_model_as_json(const Model& model) {
   const Graph& entry = model.entry();
   Json report = {{"version", 1},
-                 {"dialect", model.dialect == Dialect::Aten ? "aten" : "circle"},
+                 {"dialect", row_of(model.dialect).name},
                  {"description", model.description},
                  {"inputs", values_json(entry, std::span(entry.inputs).first(model.user_input_count()))},
                  {"outputs", values_json(entry, std::span(entry.outputs).first(model.user_output_count()))},

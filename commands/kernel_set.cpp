@@ -3,17 +3,10 @@
 #include <algorithm>
 
 #include "kernels/plan/planner.h"
-#include "kernels/reference/aten/aten_reference.h"
-#include "kernels/reference/circle/circle_reference.h"
 #include "runtime/core/error.h"
 
 namespace circlet {
 namespace {
-
-// ATen's names have dots, as in "mylib.swish.default". Circle's are "GELU" or "CUSTOM:name".
-Dialect dialect_of(const std::string& op) {
-  return op.find('.') != std::string::npos && !op.starts_with("CUSTOM:") ? Dialect::Aten : Dialect::Circle;
-}
 
 // The model with the tuned operators renamed, so that the planner neither takes them nor fuses across them.
 struct Disguise {
@@ -58,25 +51,23 @@ Schedule plan_around(const std::map<std::string, Kernel::Run>& tuned, const Mode
 
 }  // namespace
 
-const KernelTable& reference_kernels(Dialect dialect) {
-  return dialect == Dialect::Aten ? aten_reference() : circle_reference();
-}
-
 std::shared_ptr<const KernelSet> KernelSet::builtin() {
   static const auto instance = std::make_shared<const KernelSet>();
   return instance;
 }
 
+// No two dialects share an operator's name, so a user's operator is added to all.
 void KernelSet::add_reference(const std::string& op, Kernel::Run run) {
-  const Dialect dialect = dialect_of(op);
-  require(reference_kernels(dialect).find(op) == nullptr, "{} has a reference already, which cannot be replaced", op);
-  std::optional<KernelTable>& table = dialect == Dialect::Aten ? aten_ : circle_;
-  if (!table) table = reference_kernels(dialect);
-  table->add(op, {.run = [run = std::move(run)](Call& call) { return as_declared(call, run(call), false); }});
+  for (const DialectRow& row : dialects())
+    require(row.references().find(op) == nullptr, "{} has a reference already, which cannot be replaced", op);
+  const Kernel kernel{.run = [run = std::move(run)](Call& call) { return as_declared(call, run(call), false); }};
+  for (const DialectRow& row : dialects())
+    extended_.try_emplace(row.dialect, row.references()).first->second.add(op, kernel);
 }
 
 void KernelSet::add_tuned(const std::string& op, Kernel::Run run) {
-  if (references(dialect_of(op)).find(op) == nullptr) {
+  const auto knows = [&](const DialectRow& row) { return references(row.dialect).find(op) != nullptr; };
+  if (std::none_of(dialects().begin(), dialects().end(), knows)) {
     throw Error(ErrorKind::Unsupported, fmt::format("{} has no reference to check a kernel against", op),
                 "`circlet ops` lists the operators. For another one, add its reference first.");
   }
@@ -84,8 +75,7 @@ void KernelSet::add_tuned(const std::string& op, Kernel::Run run) {
 }
 
 const KernelTable& KernelSet::references(Dialect dialect) const {
-  const std::optional<KernelTable>& table = dialect == Dialect::Aten ? aten_ : circle_;
-  return table ? *table : reference_kernels(dialect);
+  return extended_.empty() ? reference_kernels(dialect) : extended_.at(dialect);
 }
 
 Planner KernelSet::planner() const {

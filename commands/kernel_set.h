@@ -2,14 +2,12 @@
 
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 
+#include "commands/dialects.h"
 #include "runtime/exec/schedule.h"
 
 namespace circlet {
-
-const KernelTable& reference_kernels(Dialect dialect);
 
 // Circlet's kernels, with those that a user of the library has added.
 class KernelSet {
@@ -27,7 +25,7 @@ class KernelSet {
   Planner planner() const;
 
  private:
-  std::optional<KernelTable> aten_, circle_;
+  std::map<Dialect, KernelTable> extended_;  // empty until a reference is added
   std::map<std::string, Kernel::Run> tuned_;
 };
 

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "kernels/reference/aten/recorded_shapes.h"
+#include "commands/dialects.h"
 #include "runtime/core/error.h"
-#include "runtime/io/circle/circle_reader.h"
-#include "runtime/io/pt2/pt2_reader.h"
+#include "runtime/io/zip_archive.h"
 
 namespace circlet {
 namespace {
@@ -53,25 +52,20 @@ constexpr const char* kExportAdvice =
   refuse("is not a .pt2, .circle or .tflite model", "");
 }
 
-enum class Checksums { OfWhatIsRead, All };
-
-Model read_by_content(const Bytes& content, Checksums checksums) {
-  if (looks_like_circle(content)) return read_circle(content);
+Model read_by_content(const Bytes& content, const std::string& name, Checksums checksums) {
+  for (const DialectRow& row : dialects()) {
+    if (row.recognises(content)) return row.read(content, name, checksums);
+  }
   if (content.size() >= 8 && (content.text().substr(4, 3) == "CIR" || content.text().substr(4, 3) == "TFL")) {
     refuse(fmt::format("has the identifier {}, from another schema than CIR0 or TFL3", content.text().substr(4, 4)),
            "A newer Circlet may read it.");
   }
   if (!looks_like_zip(content)) refuse_foreign(content.text());
-  ZipReader archive(content);
-  if (!is_pt2(archive)) refuse_archive(archive);
-  if (checksums == Checksums::All) archive.check_stored_members();
-  Model model = read_pt2(std::move(archive));
-  correct_recorded_types(model);
-  return model;
+  refuse_archive(ZipReader(content));
 }
 
 Model load(const Bytes& content, const std::string& name, Checksums checksums) {
-  Model model = in_file(name, [&] { return read_by_content(content, checksums); });
+  Model model = in_file(name, [&] { return read_by_content(content, name, checksums); });
   model.path = name;
   return model;
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "converter/convert.h"
+#include "commands/dialects.h"
 #include "kernels/reference/aten/aten_reference.h"
 #include "kernels/reference/circle/circle_reference.h"
 #include "runtime/core/error.h"
@@ -11,21 +11,6 @@
 
 namespace circlet {
 namespace {
-
-std::string aten_table() {
-  std::string rows;
-  std::size_t converted = 0;
-  std::vector<std::string> operators = aten_reference().operators();
-  std::erase_if(operators, [](const std::string& op) { return functional_twin(op).has_value(); });
-  for (const std::string& op : operators) {
-    const bool converts = is_convertible(op);
-    converted += converts ? 1 : 0;
-    const std::string name = is_complex_operator(op) ? real_operator(op) + " (complex)" : op;
-    rows += fmt::format("  {:<68} {}\n", name, converts ? "runs, converts" : "runs");
-  }
-  return fmt::format("ATen: {} operators run, {} convert. In-place forms go with their functional ones.\n{}",
-                     operators.size(), converted, rows);
-}
 
 // What becomes of the operator for a target that has no kernel for it.
 std::string without_kernel(Target target, const std::string& op) {
@@ -44,7 +29,24 @@ std::string support_text(const std::string& op, std::optional<Target> target) {
   return text.erase(text.find_last_not_of(' ') + 1);
 }
 
-std::string circle_table(std::optional<Target> target) {
+}  // namespace
+
+std::string list_aten_operators(std::optional<Target>) {
+  std::string rows;
+  std::size_t converted = 0;
+  std::vector<std::string> operators = aten_reference().operators();
+  std::erase_if(operators, [](const std::string& op) { return functional_twin(op).has_value(); });
+  for (const std::string& op : operators) {
+    const bool converts = is_convertible(op);
+    converted += converts ? 1 : 0;
+    const std::string name = is_complex_operator(op) ? real_operator(op) + " (complex)" : op;
+    rows += fmt::format("  {:<68} {}\n", name, converts ? "runs, converts" : "runs");
+  }
+  return fmt::format("ATen: {} operators run, {} convert. In-place forms go with their functional ones.\n{}",
+                     operators.size(), converted, rows);
+}
+
+std::string list_circle_operators(std::optional<Target> target) {
   const std::vector<std::string> operators = circle_reference().operators();
   std::string heading;
   for (const Target each : kTargets) {
@@ -56,13 +58,19 @@ std::string circle_table(std::optional<Target> target) {
   return table;
 }
 
-}  // namespace
-
 std::string describe_operators(const std::string& dialect, std::optional<Target> target) {
-  if (dialect == "aten") return aten_table();
-  if (dialect == "circle") return circle_table(target);
-  require(dialect.empty(), "the dialect must be aten or circle, not '{}'", dialect);
-  return aten_table() + "\n" + circle_table(target);
+  std::string tables;
+  for (const DialectRow& row : dialects()) {
+    if (dialect.empty() || dialect == row.name) tables += (tables.empty() ? "" : "\n") + row.list_operators(target);
+  }
+  require(!tables.empty(), "the dialect must be {}, not '{}'", dialect_names(" or "), dialect);
+  return tables;
+}
+
+std::string dialect_names(std::string_view separator) {
+  std::string names;
+  for (const DialectRow& row : dialects()) names.append(names.empty() ? "" : separator).append(row.name);
+  return names;
 }
 
 }  // namespace circlet

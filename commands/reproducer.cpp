@@ -6,27 +6,21 @@
 #include "commands/load.h"
 #include "runtime/core/error.h"
 #include "runtime/io/arrays/arrays.h"
-#include "runtime/io/circle/circle_writer.h"
-#include "runtime/io/pt2/pt2_writer.h"
 #include "verify/verify.h"
 
 namespace circlet {
 namespace {
 
-enum Slot { kSourcePt2, kSourceCircle, kCandidatePt2, kCandidateCircle, kInputs };
+constexpr std::string_view kInputs = "inputs.npz";
+
+std::string path_in(const std::string& folder, std::string_view stem, std::string_view extension = {}) {
+  return (std::filesystem::path(folder) / stem).concat(extension).string();
+}
 
 ModelFile saved(Model model, const std::vector<Tensor>& samples) {
   MemorySink sink;
-  if (model.dialect == Dialect::Aten) {
-    // An export runs on tensors of these sizes whatever they hold, and the real inputs are in the .npz already.
-    for (const Tensor& sample : samples) {
-      const Tensor zero = Tensor::zeros(sample.dtype(), {});
-      model.sample_inputs.push_back(zero.view(sample.shape(), Shape(sample.rank(), 0), 0));
-    }
-    write_pt2(model, sink);
-  } else {
-    write_circle(model, sink);
-  }
+  const DialectRow& row = row_of(model.dialect);
+  row.write(std::move(model), samples, sink);
   const Bytes bytes = sink.take();
   return load_checked(bytes, "the reproducer");
 }
@@ -47,12 +41,11 @@ void write_files(const std::string& folder, const ModelFile& source, const Model
   std::error_code problem;
   std::filesystem::create_directories(folder, problem);
   in_file(folder, [&] { require(!problem, "cannot be created: {}", problem.message()); });
-  const std::vector<std::string> paths = reproducer_paths(folder);
   std::vector<NamedArray> arrays;
   for (std::size_t i = 0; i < inputs.size(); ++i) arrays.push_back({fmt::format("arr_{}", i), inputs[i]});
-  OutputFile source_file(paths[source.model.dialect == Dialect::Aten ? kSourcePt2 : kSourceCircle]);
-  OutputFile candidate_file(paths[candidate.model.dialect == Dialect::Aten ? kCandidatePt2 : kCandidateCircle]);
-  OutputFile inputs_file(paths[kInputs]);
+  OutputFile source_file(path_in(folder, "source", row_of(source.model.dialect).extension));
+  OutputFile candidate_file(path_in(folder, "candidate", row_of(candidate.model.dialect).extension));
+  OutputFile inputs_file(path_in(folder, kInputs));
   source_file.write(source.bytes.data);
   candidate_file.write(candidate.bytes.data);
   write_npz(arrays, inputs_file);
@@ -62,9 +55,9 @@ void write_files(const std::string& folder, const ModelFile& source, const Model
 }  // namespace
 
 std::vector<std::string> reproducer_paths(const std::string& folder) {
-  std::vector<std::string> paths;
-  for (const char* name : {"source.pt2", "source.circle", "candidate.pt2", "candidate.circle", "inputs.npz"}) {
-    paths.push_back((std::filesystem::path(folder) / name).string());
+  std::vector<std::string> paths{path_in(folder, kInputs)};
+  for (const DialectRow& row : dialects()) {
+    for (const char* side : {"source", "candidate"}) paths.push_back(path_in(folder, side, row.extension));
   }
   return paths;
 }

@@ -40,14 +40,18 @@ std::vector<std::string> portability_notes(const Model& model) {
 
 }  // namespace
 
-Conversion convert(const Model& source, const ConvertOptions& options) {
+std::vector<GraphEditor> lower_aten(const Model& source) {
+  return converter::lower(functionalized(without_training_information(source)));
+}
+
+Conversion convert(const Model& source, const ConvertOptions& options, Lowerer lower) {
   const bool is_circle = source.dialect == Dialect::Circle;
   Conversion result{{.path = source.path, .description = "Circlet", .states = source.states}};
   std::vector<GraphEditor> editors;
   if (is_circle) {
     for (const Graph& graph : source.graphs) editors.emplace_back(graph, "read");
   } else {
-    editors = lower(functionalized(without_training_information(source)));
+    editors = lower(source);
   }
 
   Legalization legalization{options.target};

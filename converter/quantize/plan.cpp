@@ -57,7 +57,6 @@ class QuantizationPlanner {
   }
 
  private:
-  static std::size_t index(ValueId id) { return static_cast<std::size_t>(id); }
   bool is_float(ValueId id) const { return id != kNoValue && graph_.value(id).type.dtype == DType::Float32; }
 
   NodePlan leave(const Node& node, const std::string& reason) {

@@ -17,7 +17,7 @@ Command ops_command() {
   return {
       .name = "ops",
       .summary = "List the operators that run and convert, and which runtimes have them",
-      .options = {{"dialect", "aten|circle", "List only this dialect", &fields->dialect},
+      .options = {{"dialect", dialect_names("|"), "List only this dialect", &fields->dialect},
                   {"target", "luci|onert|litert", "Show the types that this runtime takes",
                    &fields->conversion.target}},
       .run =

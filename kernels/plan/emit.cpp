@@ -6,14 +6,13 @@
 #include "kernels/plan/launches.h"
 #include "kernels/plan/uses.h"
 #include "runtime/core/limits.h"
+#include "runtime/ir/dataflow.h"
 
 namespace circlet::plan {
 namespace {
 
 // Every reader lists a view's nodes, so a longer chain is written out to keep planning linear.
 constexpr std::size_t kLongestViewChain = 8;
-
-std::size_t index(ValueId id) { return static_cast<std::size_t>(id); }
 
 class Emitter {
  public:

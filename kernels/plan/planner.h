@@ -4,7 +4,7 @@
 
 namespace circlet {
 
-// A Planner for both dialects. It fuses what it can onto the tuned kernels, packs weights, computes constants once and
+// A Planner for every dialect. It fuses what it can onto the tuned kernels, packs weights, computes constants once and
 // lays all results out in one block of memory. Any node that it cannot take, or whose operands do not fit, is left to
 // its reference kernel. The model and the table must outlive the schedule.
 //

@@ -1,6 +1,7 @@
 #include "kernels/plan/program.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "kernels/plan/in_place.h"
@@ -18,6 +19,15 @@ bool reads_only_shapes(const Node& node) {
 bool calls_a_graph(const Node& node) {
   return std::any_of(node.attributes.begin(), node.attributes.end(),
                      [](const Attributes::Entry& entry) { return entry.second.is<Subgraph>(); });
+}
+
+// A dialect without a translation runs on its reference kernels.
+std::vector<Operation> operations_for(Translation& translation) {
+  static const std::map<Dialect, decltype(&from_aten)> translations{{Dialect::Aten, from_aten},
+                                                                    {Dialect::Circle, from_circle}};
+  const auto found = translations.find(translation.program().model->dialect);
+  expect(found != translations.end());
+  return found->second(translation);
 }
 
 class Reader {
@@ -114,7 +124,7 @@ class Reader {
     std::vector<Operation> made;
     try {
       Translation translation(program_, node, ruled ? *ruled : std::span<const TensorType>());
-      made = program_.model->dialect == Dialect::Aten ? from_aten(translation) : from_circle(translation);
+      made = operations_for(translation);
       if (made.size() != node.outputs.size()) return false;
       for (std::size_t i = 0; i < made.size(); ++i) {
         const auto count = static_cast<std::uint64_t>(element_count(made[i].type.shape));

@@ -7,11 +7,6 @@
 #include "runtime/ir/dataflow.h"
 
 namespace circlet {
-namespace {
-
-std::size_t index(ValueId id) { return static_cast<std::size_t>(id); }
-
-}  // namespace
 
 Schedule reference_schedule(const Graph& graph) {
   Schedule schedule;

@@ -19,7 +19,7 @@ void check_inputs(const Model& model, const std::vector<Tensor>& user_inputs) {
       }
       shapes.push_back(user_inputs[i].shape());
     }
-    if (model.dialect == Dialect::Aten) bind_sizes(model, shapes);
+    bind_sizes(model, shapes);
   });
 }
 

@@ -8,6 +8,9 @@
 
 namespace circlet {
 
+// The place of a value in a table with an entry for each.
+inline std::size_t index(ValueId value) { return static_cast<std::size_t>(value); }
+
 // Who makes and who reads each value of a graph, writes through aliases included. Nodes are positions in Graph::nodes.
 class Dataflow {
  public:
@@ -27,8 +30,6 @@ class Dataflow {
   bool varies(ValueId value) const { return varies_[index(value)]; }
 
  private:
-  static std::size_t index(ValueId value) { return static_cast<std::size_t>(value); }
-
   std::vector<std::optional<std::size_t>> producers_, last_writers_;
   std::vector<std::vector<std::size_t>> readers_;
   std::vector<std::vector<ValueId>> sources_;

@@ -1,0 +1,67 @@
+#include "commands/dialects.h"
+
+#include <algorithm>
+
+#include "commands/ops.h"
+#include "kernels/reference/aten/aten_reference.h"
+#include "kernels/reference/aten/recorded_shapes.h"
+#include "kernels/reference/circle/circle_reference.h"
+#include "runtime/io/circle/circle_reader.h"
+#include "runtime/io/circle/circle_writer.h"
+#include "runtime/io/pt2/pt2_reader.h"
+#include "runtime/io/pt2/pt2_writer.h"
+
+namespace circlet {
+namespace {
+
+Model read_export(const Bytes& content, const std::string&, Checksums checksums) {
+  ZipReader archive(content);
+  if (checksums == Checksums::All) archive.check_stored_members();
+  Model model = read_pt2(std::move(archive));
+  correct_recorded_types(model);
+  return model;
+}
+
+// An export runs on samples of these sizes whatever they hold, so the inputs themselves stay out of it.
+void write_export(Model model, const std::vector<Tensor>& inputs, Sink& sink) {
+  for (const Tensor& input : inputs) {
+    model.sample_inputs.push_back(Tensor::zeros(input.dtype(), {}).view(input.shape(), Shape(input.rank(), 0), 0));
+  }
+  write_pt2(model, sink);
+}
+
+constexpr DialectRow kRows[] = {
+    {.dialect = Dialect::Aten,
+     .name = "aten",
+     .title = "ATen",
+     .file_kind = "a PyTorch export",
+     .extension = ".pt2",
+     .recognises = [](const Bytes& content) { return looks_like_zip(content) && is_pt2(ZipReader(content)); },
+     .read = read_export,
+     .write = write_export,
+     .references = aten_reference,
+     .lower = lower_aten,
+     .list_operators = list_aten_operators},
+    {.dialect = Dialect::Circle,
+     .name = "circle",
+     .title = "Circle",
+     .file_kind = "a Circle or TFLite file",
+     .extension = ".circle",
+     .recognises = looks_like_circle,
+     .read = [](const Bytes& content, const std::string&, Checksums) { return read_circle(content); },
+     .write = [](Model model, const std::vector<Tensor>&, Sink& sink) { write_circle(model, sink); },
+     .references = circle_reference,
+     .lower = nullptr,
+     .list_operators = list_circle_operators},
+};
+
+}  // namespace
+
+std::span<const DialectRow> dialects() { return kRows; }
+
+const DialectRow& row_of(Dialect dialect) {
+  return *std::find_if(std::begin(kRows), std::end(kRows),
+                       [&](const DialectRow& row) { return row.dialect == dialect; });
+}
+
+}  // namespace circlet

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "converter/convert.h"
+#include "runtime/core/files.h"
+#include "runtime/exec/kernel.h"
+
+namespace circlet {
+
+enum class Checksums { OfWhatIsRead, All };
+
+// All that the commands need of one dialect. A new one is its own folders, a name in `Dialect`, and a row here.
+struct DialectRow {
+  Dialect dialect;
+  std::string_view name;       // in flags and JSON: "aten"
+  std::string_view title;      // for people: "ATen"
+  std::string_view file_kind;  // "a PyTorch export"
+  std::string_view extension;  // of a file that Circlet writes: ".pt2"
+
+  bool (*recognises)(const Bytes& content);
+  Model (*read)(const Bytes& content, const std::string& path, Checksums checksums);
+  // `inputs` are what the model will be run on, for a format that must record their sizes.
+  void (*write)(Model model, const std::vector<Tensor>& inputs, Sink& sink);
+
+  const KernelTable& (*references)();
+  Lowerer lower;  // null for Circle itself
+  std::string (*list_operators)(std::optional<Target> target);
+};
+
+std::span<const DialectRow> dialects();
+const DialectRow& row_of(Dialect dialect);
+
+inline const KernelTable& reference_kernels(Dialect dialect) { return row_of(dialect).references(); }
+
+}  // namespace circlet
