@@ -14,10 +14,8 @@
 namespace circlet {
 namespace {
 
-Model read_export(const Bytes& content, const std::string&, Checksums checksums) {
-  ZipReader archive(content);
-  if (checksums == Checksums::All) archive.check_stored_members();
-  Model model = read_pt2(std::move(archive));
+Model read_export(const Bytes& content, const std::string&) {
+  Model model = read_pt2(ZipReader(content));
   correct_recorded_types(model);
   return model;
 }
@@ -48,7 +46,7 @@ constexpr DialectRow kRows[] = {
      .file_kind = "a Circle or TFLite file",
      .extension = ".circle",
      .recognises = looks_like_circle,
-     .read = [](const Bytes& content, const std::string&, Checksums) { return read_circle(content); },
+     .read = [](const Bytes& content, const std::string&) { return read_circle(content); },
      .write = [](Model model, const std::vector<Tensor>&, Sink& sink) { write_circle(model, sink); },
      .references = circle_reference,
      .lower = nullptr,

@@ -10,8 +10,6 @@
 
 namespace circlet {
 
-enum class Checksums { OfWhatIsRead, All };
-
 // All that the commands need of one dialect. A new one is its own folders, a name in `Dialect`, and a row here.
 struct DialectRow {
   Dialect dialect;
@@ -21,7 +19,7 @@ struct DialectRow {
   std::string_view extension;  // of a file that Circlet writes: ".pt2"
 
   bool (*recognises)(const Bytes& content);
-  Model (*read)(const Bytes& content, const std::string& path, Checksums checksums);
+  Model (*read)(const Bytes& content, const std::string& path);
   // `inputs` are what the model will be run on, for a format that must record their sizes.
   void (*write)(Model model, const std::vector<Tensor>& inputs, Sink& sink);
 

@@ -15,7 +15,8 @@ inline Options limit_options(Limits& limits) {
        field(limits.zip_expansion)},
       {"max-loop-iterations", "N", "Iterations of one loop", field(limits.loop_iterations)},
       {"max-tensor-bytes", "N", "Bytes of one tensor", field(limits.tensor_bytes)},
-      {"max-memory", "N", "Bytes of all tensors together; 0 is the machine's memory", field(limits.memory_bytes)},
+      {"max-memory", "N", "Bytes of all tensors together; 0 is the machine's or the container's memory",
+       field(limits.memory_bytes)},
   };
 }
 

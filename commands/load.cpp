@@ -52,9 +52,9 @@ constexpr const char* kExportAdvice =
   refuse("is not a .pt2, .circle or .tflite model", "");
 }
 
-Model read_by_content(const Bytes& content, const std::string& name, Checksums checksums) {
+Model read_by_content(const Bytes& content, const std::string& name) {
   for (const DialectRow& row : dialects()) {
-    if (row.recognises(content)) return row.read(content, name, checksums);
+    if (row.recognises(content)) return row.read(content, name);
   }
   if (content.size() >= 8 && (content.text().substr(4, 3) == "CIR" || content.text().substr(4, 3) == "TFL")) {
     refuse(fmt::format("has the identifier {}, from another schema than CIR0 or TFL3", content.text().substr(4, 4)),
@@ -64,20 +64,16 @@ Model read_by_content(const Bytes& content, const std::string& name, Checksums c
   refuse_archive(ZipReader(content));
 }
 
-Model load(const Bytes& content, const std::string& name, Checksums checksums) {
-  Model model = in_file(name, [&] { return read_by_content(content, name, checksums); });
-  model.path = name;
-  return model;
-}
-
 }  // namespace
 
-Model load_model(const std::string& path) { return load(Bytes::map_file(path), path, Checksums::OfWhatIsRead); }
+Model load_model(const std::string& path) { return load_checked(path).model; }
 
 ModelFile load_checked(const std::string& path) { return load_checked(Bytes::map_file(path), path); }
 
 ModelFile load_checked(const Bytes& content, const std::string& name) {
-  return {content, load(content, name, Checksums::All)};
+  Model model = in_file(name, [&] { return read_by_content(content, name); });
+  model.path = name;
+  return {content, std::move(model)};
 }
 
 }  // namespace circlet

@@ -7,7 +7,7 @@
 
 namespace circlet {
 
-// Opens a .pt2, .circle or .tflite file, recognised by its content. A .pt2 file's weights stay unread.
+// Opens a .pt2, .circle or .tflite file, recognised by its content. A .pt2 file is held against its checksums.
 Model load_model(const std::string& path);
 
 struct ModelFile {
@@ -15,7 +15,7 @@ struct ModelFile {
   Model model;
 };
 
-// The same, for work whose result depends on every weight: each is read, and held against its checksum.
+// The same, with the file's bytes.
 ModelFile load_checked(const std::string& path);
 ModelFile load_checked(const Bytes& content, const std::string& name);
 

@@ -5,6 +5,7 @@
 #include "gate/paths.h"
 #include "gate/records.h"
 #include "runtime/core/error.h"
+#include "runtime/io/arrays/data_set.h"
 
 namespace circlet::gate {
 
@@ -28,7 +29,7 @@ std::string Cache::key(Case one) const {
     for (const Option& option : one.work_options()) {
       for (const std::string* path : paths_in(option)) {
         const std::string full = inside(suite_folder, *path);
-        const std::vector<std::string> files = files_at(full);
+        const std::vector<std::string> files = data_set_files(full);
         if (is_written(option) || files.empty()) return {};
         for (const std::string& file : files) {
           facts += *path + file.substr(full.size()) + '\0' + digest_of(Bytes::map_file(file).text());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 #include <set>
 
 #include "commands/version.h"
@@ -10,7 +11,7 @@
 #include "gate/suite.h"
 #include "gate/worker.h"
 #include "runtime/core/error.h"
-#include "runtime/exec/thread_pool.h"
+#include "runtime/core/machine.h"
 
 namespace circlet::gate {
 namespace {
@@ -110,7 +111,7 @@ Gate::Gate(const std::string& suite, GateSettings settings, std::string program,
   std::vector<Case> all = read_suite(suite);
   std::string& baseline = settings_.reports.baseline;
   const bool is_required = !baseline.empty() && !settings_.reports.update;
-  if (baseline.empty()) baseline = with_extension(suite, "baseline.json");
+  if (baseline.empty()) baseline = std::filesystem::path(suite).replace_extension("baseline.json");
   has_baseline_ = exists(baseline);
   if (is_required && !has_baseline_) {
     throw Error(Error(ErrorKind::BadInput, "there is no such baseline", "Record one with --update.").in_file(baseline));
@@ -216,7 +217,7 @@ void Gate::conclude(std::size_t position, Outcome outcome) {
 }
 
 void Gate::run_here() {
-  const std::size_t cores = ThreadPool::usable_cores();
+  const std::size_t cores = usable_cores();
   const std::size_t wanted = settings_.jobs > 0 ? static_cast<std::size_t>(settings_.jobs) : cores;
   const std::size_t at_once = std::max<std::size_t>(1, std::min(wanted, untimed_jobs_));
   run_jobs(program_, std::span(jobs_).first(untimed_jobs_), at_once, std::max<std::size_t>(1, cores / at_once),

@@ -1,16 +1,12 @@
 #include "gate/measure.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <charconv>
-#include <chrono>
 #include <cmath>
-#include <fstream>
 
-#include "bench/timing/bench.h"
 #include "commands/kernel_set.h"
-#include "gate/cache.h"
+#include "gate/peak_bytes.h"
+#include "gate/timing.h"
 #include "runtime/core/error.h"
 #include "verify/boundary.h"
 #include "verify/probe/generator.h"
@@ -110,82 +106,7 @@ std::optional<double> output_error(const verify::Side& source, const verify::Sid
   return worst;
 }
 
-std::string processor_name() {
-  std::ifstream facts("/proc/cpuinfo");
-  for (std::string line; std::getline(facts, line);) {
-    const bool names_it = line.starts_with("model name") || line.starts_with("CPU part");
-    if (const std::size_t colon = line.find(": "); names_it && colon != std::string::npos)
-      return line.substr(colon + 2);
-  }
-  return "unknown processor";
-}
-
-// A baseline may be public, so it gets only a digest of the host's name.
-std::string machine_name(const Case& one, const BenchReport& report) {
-  char host[256] = {};
-  gethostname(host, sizeof host - 1);
-  return fmt::format("{}, {}, {}, threads={}",
-                     one.machine.empty() ? "host " + digest_of(host).substr(0, 8) : one.machine, processor_name(),
-                     report.instruction_set, report.threads);
-}
-
-// Other work only ever slows a run, so the fastest is the truest. Each round plans anew, so that the noise includes the
-// luck of where memory lies.
-RunTime time_of(const Case& one, const Model& model) {
-  constexpr std::size_t kRounds = 5;
-  constexpr double kSecondsPerRound = 0.1;
-  constexpr std::chrono::seconds kPatience(10);
-  BenchSettings settings{.repeat = 3, .run = {.threads = std::max<std::int64_t>(one.verify.threads, 1)}};
-  const BenchReport first = bench(model, settings);
-  settings.repeat = static_cast<std::int64_t>(std::clamp(kSecondsPerRound / first.time.median, 3.0, 1e5));
-  std::vector<double> rounds;
-  while (rounds.size() < kRounds) rounds.push_back(bench(model, settings).fastest_seconds);
-  std::sort(rounds.begin(), rounds.end());
-  RunTime time{machine_name(one, first), rounds.front(), rounds[kRounds - 2] - rounds.front()};
-
-  // A busy neighbour can slow all five rounds alike, so a time that would fail gets a while to recover.
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  while (one.time_to_beat && one.time_to_beat->machine == time.machine && time.seconds > one.time_to_beat->seconds &&
-         std::chrono::steady_clock::now() < deadline) {
-    time.seconds = std::min(time.seconds, bench(model, settings).fastest_seconds);
-  }
-  return {time.machine, three_digits(time.seconds), three_digits(time.noise)};
-}
-
 }  // namespace
-
-double peak_bytes(const Graph& graph) {
-  // A value lives from its maker's position to its last reader's; the inputs stand before the first node.
-  std::vector<std::size_t> last(graph.values.size());
-  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
-    for (const auto* ids : {&graph.nodes[i].inputs, &graph.nodes[i].outputs}) {
-      for (const ValueId id : *ids) {
-        if (id != kNoValue) last[static_cast<std::size_t>(id)] = i;
-      }
-    }
-  }
-  for (const ValueId id : graph.outputs) last[static_cast<std::size_t>(id)] = graph.nodes.size();
-  std::vector<double> freed(graph.nodes.size() + 1);
-  double live = 0;
-  const auto make = [&](const std::vector<ValueId>& ids) {
-    for (const ValueId id : ids) {
-      if (id == kNoValue) continue;
-      auto bytes = static_cast<double>(byte_width(graph.value(id).type.dtype));
-      for (const std::int64_t size : graph.value(id).type.shape)
-        bytes *= size == kDynamic ? 1 : static_cast<double>(size);
-      live += bytes;
-      freed[last[static_cast<std::size_t>(id)]] += bytes;
-    }
-  };
-  make(graph.inputs);
-  double peak = live;
-  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
-    make(graph.nodes[i].outputs);
-    peak = std::max(peak, live);
-    live -= freed[i];
-  }
-  return peak;
-}
 
 Metrics measure(const Case& one, const ModelFile& source, const ModelFile& candidate,
                 const verify::Settings& settings) {
@@ -206,7 +127,8 @@ Metrics measure(const Case& one, const ModelFile& source, const ModelFile& candi
     Model timed = candidate.model;
     timed.sample_inputs = boundary.candidate_inputs(with_first_state(source.model, samples.front()), timed.entry());
     timed.sample_inputs.resize(timed.user_input_count());
-    metrics.time = time_of(one, timed);
+    const RunTime time = time_of(one, timed);
+    metrics.time = {time.machine, three_digits(time.seconds), three_digits(time.noise)};
   }
   return metrics;
 }

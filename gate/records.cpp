@@ -6,7 +6,6 @@
 
 #include "commands/option_values.h"
 #include "commands/version.h"
-#include "gate/paths.h"
 #include "runtime/core/error.h"
 
 namespace circlet::gate {
@@ -42,7 +41,7 @@ Metrics metrics_from(const Json& object) {
 // A file that people may have edited. The parser keeps no positions, so a line is found by looking for its key.
 class Document {
  public:
-  Document(const std::string& path, const char* kind, int version) : text_(read_text(path)) {
+  Document(const std::string& path, const char* kind, int version) : text_(Bytes::map_file(path).text()) {
     require(text_.find("\n<<<<<<< ") == std::string::npos, "has an unresolved merge conflict");
     root_ = Json::parse(text_);
     require(root_.is_object() && root_.contains("version") && root_.contains("cases"), "is not {}", kind);
@@ -89,7 +88,8 @@ auto read_document(const std::string& path, const char* kind, int version, const
     try {
       return read(Document(path, kind, version));
     } catch (const Json::exception& error) {
-      fail(ErrorKind::BadInput, "is not {}: {}", kind, cause_of(error));
+      throw Error(ErrorKind::BadInput, fmt::format("is not {}: {}", kind, cause_of(error)),
+                  "It must be JSON, saved as UTF-8 and not as UTF-16.");
     }
   });
 }

@@ -1,5 +1,6 @@
 #include "gate/suite.h"
 
+#include <sys/wait.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -7,6 +8,8 @@
 
 #include "commands/option_values.h"
 #include "gate/paths.h"
+#include "gate/patterns.h"
+#include "runtime/core/child_process.h"
 #include "runtime/core/error.h"
 
 namespace circlet::gate {
@@ -82,9 +85,9 @@ std::set<std::string> apply(const toml::table& table, Case& target) {
 
 // What `text` stands for in the case of this source.
 Strings matches(const Case& one, const std::string& text) {
-  const std::string path = tidy_path(one.folder, fill_in(text, one.source));
+  const std::string path = tidy_path(fill_in(text, one.source));
   if (!is_pattern(one.folder, text) || exists(inside(one.folder, path))) return {path};
-  Strings found = expand_pattern(one.folder, tidy_path(one.folder, fill_in(text, one.source, true)));
+  Strings found = expand_pattern(one.folder, tidy_path(fill_in(text, one.source, true)));
   require(!found.empty(), "no file matches '{}'", path);
   return found;
 }
@@ -93,7 +96,7 @@ Strings sources_of(const Case& written) {
   Strings sources = matches({.folder = written.folder}, written.source);
   std::set<std::string> excluded;
   for (const std::string& pattern : written.exclude) {
-    const std::string tidy = tidy_path(written.folder, pattern);
+    const std::string tidy = tidy_path(pattern);
     for (const std::string& path : expand_pattern(written.folder, tidy)) excluded.insert(path);
     excluded.insert(tidy);
   }
@@ -110,7 +113,7 @@ void resolve_paths(Case& one) {
       }
       continue;
     }
-    for (std::string* path : paths_in(option)) *path = tidy_path(one.folder, fill_in(*path, one.source));
+    for (std::string* path : paths_in(option)) *path = tidy_path(fill_in(*path, one.source));
   }
 }
 
@@ -213,40 +216,26 @@ class SuiteReader {
   std::map<std::string, std::size_t> repeats_;
 };
 
-// The length of the string or comment at the start of `text`; 1 for any other character.
-std::size_t token_length(std::string_view text) {
-  const char first = text.front();
-  if (first == '#') return std::min(text.find('\n'), text.size());
-  if (first != '"' && first != '\'') return 1;
-  const std::string quotes(text.starts_with(std::string(3, first)) ? 3 : 1, first);
-  std::size_t end = quotes.size();
-  while (end < text.size() && !text.substr(end).starts_with(quotes)) end += first == '"' && text[end] == '\\' ? 2 : 1;
-  // A string in three quotes may end in one or two of its own.
-  if (quotes.size() == 3) return std::min(text.find_first_not_of(first, end), text.size());
-  return std::min(end + 1, text.size());
-}
-
-// toml++ bounds the nesting of values, but recurses on the parts of a dotted key. A key stays on one line.
-void refuse_deep_keys(std::string_view text) {
-  constexpr std::size_t kMostDots = 200;
-  for (std::size_t dots = 0; !text.empty(); text.remove_prefix(token_length(text))) {
-    dots = text.front() == '\n' ? 0 : dots + (text.front() == '.' ? 1 : 0);
-    require(dots <= kMostDots, "a line has more than {} dots outside its strings", kMostDots);
-  }
+// toml++ recurses on the parts of a dotted key without a bound, so a text with many is tried in a process of its own.
+void refuse_deep_keys(const std::string& text) {
+  constexpr std::ptrdiff_t kHarmlessDots = 200;
+  if (std::count(text.begin(), text.end(), '.') <= kHarmlessDots) return;
+  const int status = ChildProcess([&](Sink&) { static_cast<void>(toml::parse(text)); }).wait();
+  require(!WIFSIGNALED(status), "its keys are nested too deep");
 }
 
 }  // namespace
 
 std::vector<Case> read_suite(const std::string& path) {
   return in_file(path, [&] {
-    const std::string text = read_text(path);
+    const std::string text(Bytes::map_file(path).text());
     refuse_deep_keys(text);
     try {
       return SuiteReader(path).read(toml::parse(text));
     } catch (const toml::parse_error& error) {
       const bool is_escape = error.description().find("escape") != std::string_view::npos;
       throw Error(ErrorKind::BadInput, fmt::format("line {}: {}", error.source().begin.line, error.description()),
-                  is_escape ? "Write paths with forward slashes, or in single quotes." : "A suite is TOML, in UTF-8.");
+                  is_escape ? "Write paths with forward slashes, or in single quotes." : "A suite is TOML, which must be saved as UTF-8, not as UTF-16.");
     }
   });
 }

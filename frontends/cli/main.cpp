@@ -9,18 +9,13 @@
 #include "frontends/cli/command.h"
 #include "gate/worker.h"
 #include "runtime/core/limits.h"
-#include "runtime/io/arrays/hdf5_file.h"
 
 namespace {
 
 volatile std::sig_atomic_t interrupted = 0;
 
-void say(std::string_view text) {
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
-}
-
 [[noreturn]] void leave_at_once(std::string_view message) {
-  say(message);
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
   _exit(circlet::cli::kNoVerdict);
 }
 
@@ -36,19 +31,7 @@ void on_bus_error(int /*signal*/) {
   leave_at_once("error: a file was cut short or became unreadable while it was in use\n");
 }
 
-// Only the HDF5 library's crashes have a known cause. Any other is a bug of ours, and stays visible as one.
-void on_crash(int signal) {
-  if (const char* path = circlet::hdf5_file_in_use()) {
-    say("error: ");
-    say(path);
-    leave_at_once(": the HDF5 file is damaged, and the HDF5 library crashed on it\n");
-  }
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
-
 void prepare_process() {
-  for (const int signal : {SIGSEGV, SIGABRT, SIGFPE}) std::signal(signal, on_crash);
   std::signal(SIGINT, on_interrupt);
   std::signal(SIGTERM, on_interrupt);
   std::signal(SIGALRM, on_interrupt);

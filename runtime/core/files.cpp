@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <random>
 #include <system_error>
 
 #include "runtime/core/error.h"
@@ -45,9 +45,21 @@ bool write_all(int descriptor, std::span<const std::byte> bytes) {
   return true;
 }
 
-std::string name_beside(const std::string& target) {
-  static std::atomic<unsigned> count = 0;
-  return fs::path(target).replace_filename(fmt::format(".circlet-{}-{}.part", getpid(), count++)).string();
+// What /dev/stdout and /dev/fd/N lead to.
+bool is_own_descriptor(const fs::path& path) {
+  std::error_code absent;
+  return fs::equivalent(path.parent_path(), "/proc/self/fd", absent);
+}
+
+// Unlike fs::canonical, follows a link to a file that is not there yet.
+fs::path past_links(const std::string& name) {
+  constexpr int kMostLinks = 40;
+  std::error_code ignored;
+  fs::path path = fs::absolute(name, ignored);
+  for (int links = 0; links < kMostLinks && !is_own_descriptor(path) && fs::is_symlink(path, ignored); ++links) {
+    path = path.parent_path() / fs::read_symlink(path, ignored);
+  }
+  return path;
 }
 
 }  // namespace
@@ -59,6 +71,8 @@ Bytes Bytes::map_file(const std::string& path) {
   const std::unique_ptr<const int, void (*)(const int*)> closer(&descriptor, [](const int* held) { close(*held); });
   return map_descriptor(descriptor, path);
 }
+
+Bytes Bytes::read_file(const std::string& path) { return copy(map_file(path).text()); }
 
 Bytes Bytes::own(std::vector<std::byte> content) {
   auto held = std::make_shared<const std::vector<std::byte>>(std::move(content));
@@ -76,62 +90,73 @@ Bytes Bytes::slice(std::size_t offset, std::size_t count) const {
   return {data.subspan(offset, count), owner};
 }
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+std::string replaced_file(const std::string& path) {
   std::error_code ignored;
-  const fs::file_status old = fs::status(path_, ignored);
-  if (fs::is_directory(old)) refuse_file(path_, "is a folder, so it cannot be written");
-  if (fs::exists(old) && !fs::is_regular_file(old)) {  // /dev/stdout or a pipe: nothing to keep whole
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-    if (descriptor_ < 0) refuse("opened");
-    return;
-  }
-  const fs::path resolved = fs::weakly_canonical(fs::absolute(path_, ignored), ignored);  // write through a link
-  target_ = resolved.empty() ? path_ : resolved.string();
-  // A file with no name yet leaves nothing behind if the process is killed.
-  if (access("/proc/self/fd", X_OK) == 0) {
-    descriptor_ = open(fs::path(target_).parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-  }
-  if (descriptor_ < 0) {
-    temporary_ = name_beside(target_);
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  }
-  if (descriptor_ < 0) refuse("created");
-  if (fs::exists(old)) fchmod(descriptor_, static_cast<mode_t>(old.permissions()));
+  const fs::path target = past_links(path);
+  return is_own_descriptor(target) || fs::is_other(target, ignored) ? "" : target;
 }
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(replaced_file(path_)) {}
 
 OutputFile::~OutputFile() {
-  if (descriptor_ >= 0) close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
+  if (descriptor_ >= 0) ::close(descriptor_);
+  if (!staged_.empty()) unlink(staged_.c_str());
 }
 
-void OutputFile::refuse(std::string_view action) const {
-  refuse_file(path_, fmt::format("cannot be {}: {}", action, last_system_error()));
+// Not before the first byte, so that a process which is killed at its work leaves nothing behind.
+void OutputFile::open() {
+  if (target_.empty()) {
+    // A stream that was opened anew would start at the beginning of the log that it goes to.
+    const fs::path stream = past_links(path_);
+    descriptor_ = is_own_descriptor(stream) ? fcntl(std::atoi(stream.filename().c_str()), F_DUPFD_CLOEXEC, 0)
+                                            : ::open(stream.c_str(), O_WRONLY | O_CLOEXEC);
+  } else {
+    struct stat old {};
+    const bool is_new = stat(target_.c_str(), &old) != 0;
+    fs::path folder = fs::path(target_).parent_path();
+    if (!is_new && access(folder.c_str(), W_OK) != 0) folder = fs::temp_directory_path();
+    staged_ = folder / fmt::format(".circlet-{}-{:08x}.part", getpid(), std::random_device()());
+    descriptor_ = ::open(staged_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_new ? 0666 : 0600);
+    if (descriptor_ >= 0 && !is_new) {
+      [[maybe_unused]] const int only_root_may = fchown(descriptor_, old.st_uid, old.st_gid);
+      fchmod(descriptor_, old.st_mode & 0777U);
+    }
+  }
+  if (descriptor_ < 0) refuse_file(path_, "cannot be created: " + last_system_error());
 }
 
 void OutputFile::write(std::span<const std::byte> bytes) {
-  if (!write_all(descriptor_, bytes)) refuse("written");
+  if (descriptor_ < 0) open();
+  if (!write_all(descriptor_, bytes)) refuse_file(path_, "cannot be written: " + last_system_error());
+}
+
+void OutputFile::close() {
+  if (std::exchange(is_closed_, true)) return;
+  if (descriptor_ < 0) open();
+  // A full network disk may say so only now, and after a power cut the rename could otherwise outlive the content.
+  const bool is_kept = target_.empty() || fdatasync(descriptor_) == 0 || errno == EINVAL;
+  if (!is_kept || ::close(std::exchange(descriptor_, -1)) != 0) {
+    refuse_file(path_, "cannot be written: " + last_system_error());
+  }
 }
 
 void OutputFile::commit() {
-  // A full network disk may say so only now, and after a power cut the rename could otherwise outlive the content.
-  if (!target_.empty() && fdatasync(descriptor_) != 0 && errno != EINVAL) refuse("written");
-  if (!target_.empty() && temporary_.empty()) {
-    const std::string name = name_beside(target_);
-    const std::string unnamed = fmt::format("/proc/self/fd/{}", descriptor_);
-    if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) refuse("written");
-    temporary_ = name;
-  }
-  if (close(std::exchange(descriptor_, -1)) != 0) refuse("written");
-  if (!target_.empty() && rename(temporary_.c_str(), target_.c_str()) != 0) refuse("replaced");
-  temporary_.clear();
+  close();
+  if (target_.empty() || rename(staged_.c_str(), target_.c_str()) == 0) return staged_.clear();
+  // A file that is mounted alone, or whose folder is not ours, can be written but not replaced.
+  descriptor_ = ::open(target_.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC);
+  if (descriptor_ < 0) refuse_file(path_, "cannot be replaced: " + last_system_error());
+  write(Bytes::map_file(staged_).data);
+  is_closed_ = false;
+  close();
 }
 
-ScratchFile::ScratchFile() {
+ScratchFile::ScratchFile(Place place) {
   std::error_code problem;
   std::string name = (fs::temp_directory_path(problem) / "circlet-XXXXXX").string();
-  descriptor_ = mkostemp(name.data(), O_CLOEXEC);
-  if (descriptor_ < 0) refuse_file(name, "cannot be created: " + last_system_error());
-  unlink(name.c_str());
+  descriptor_ = place == kInMemory ? memfd_create("circlet", MFD_CLOEXEC) : mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor_ < 0) refuse_file("a temporary file", "cannot be created: " + last_system_error());
+  if (place == kOnDisk) unlink(name.c_str());
 }
 
 ScratchFile::~ScratchFile() { close(descriptor_); }

@@ -15,6 +15,7 @@ struct Bytes {
   std::shared_ptr<const void> owner;
 
   static Bytes map_file(const std::string& path);  // errors name the file
+  static Bytes read_file(const std::string& path);  // a copy, which stays as it is when the file is saved again
   static Bytes own(std::vector<std::byte> content);
   static Bytes copy(std::string_view content);
 
@@ -44,6 +45,10 @@ class MemorySink final : public Sink {
   std::vector<std::byte> content_;
 };
 
+// The file that an output of this name replaces, past any links. Empty for a pipe, a device, or an open stream such as
+// /dev/stdout, which are written through.
+std::string replaced_file(const std::string& path);
+
 // Writes beside `path`, and takes its place only on commit(). Until then an older file stays whole.
 class OutputFile final : public Sink {
  public:
@@ -51,23 +56,29 @@ class OutputFile final : public Sink {
   ~OutputFile() override;
 
   void write(std::span<const std::byte> bytes) override;
+  void close();  // ends the writing, but replaces nothing yet
   void commit();
+  const std::string& target() const { return target_; }
 
  private:
-  [[noreturn]] void refuse(std::string_view action) const;
+  void open();
 
-  std::string path_, target_, temporary_;
+  std::string path_, target_, staged_;
   int descriptor_ = -1;
+  bool is_closed_ = false;
 };
 
-// Holds bytes on disk, under no name, so that they can be mapped without costing memory.
+// Holds bytes under no name, so that they can be mapped. On disk they cost no memory.
 class ScratchFile final : public Sink {
  public:
-  ScratchFile();
+  enum Place { kOnDisk, kInMemory };
+
+  explicit ScratchFile(Place place = kOnDisk);
   ~ScratchFile() override;
 
   void write(std::span<const std::byte> bytes) override;
   Bytes map() const;
+  int descriptor() const { return descriptor_; }
 
  private:
   int descriptor_ = -1;

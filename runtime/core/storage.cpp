@@ -1,12 +1,11 @@
 #include "runtime/core/storage.h"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <cstdlib>
 
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
+#include "runtime/core/machine.h"
 
 namespace circlet {
 namespace {
@@ -15,8 +14,8 @@ constexpr std::size_t kAlignment = 64;
 std::atomic<std::uint64_t> bytes_in_use = 0;
 
 std::uint64_t memory_limit() {
-  static const auto machine = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  return limits().memory_bytes != 0 ? limits().memory_bytes : machine;
+  static const std::uint64_t usable = usable_memory();
+  return limits().memory_bytes != 0 ? limits().memory_bytes : usable;
 }
 
 }  // namespace

@@ -2,13 +2,14 @@
 
 #include <atomic>
 #include <cstddef>
+#include <memory>
 
 #include "runtime/core/parallel.h"
 
-struct pthreadpool;
-
 namespace circlet {
 
+// The caller works through the tasks, and whichever helpers have a core join in. It never waits for one to arrive.
+// No library will do: pthreadpool and OpenMP wait for every thread, so they fail tests/commands/test_threads.py.
 class ThreadPool final : public Parallel {
  public:
   // 0 means the cores that this process may use.
@@ -16,16 +17,17 @@ class ThreadPool final : public Parallel {
   ~ThreadPool() override;
 
   std::size_t workers() const override { return threads_; }
-  static std::size_t usable_cores();
 
  private:
   struct Batch;
+  class Helpers;
 
   void run(std::size_t tasks, const void* closure, Task call) override;
+  void forget_parents_helpers();
 
   std::size_t threads_;
-  pthreadpool* pool_ = nullptr;
-  std::atomic<Batch*> batch_ = nullptr;  // the one that is running
+  std::unique_ptr<Helpers> helpers_;  // made late, so that small jobs start no thread
+  std::atomic<bool> is_busy_ = false;
 };
 
 }  // namespace circlet

@@ -1,111 +1,42 @@
-#include <minizip/zip.h>
-#include <zlib.h>
-
-#include <algorithm>
-#include <cstring>
-#include <exception>
+#include <zip.h>
 
 #include "runtime/core/error.h"
 #include "runtime/io/zip_archive.h"
 
 namespace circlet {
 
-// minizip goes back to complete a member's header, and a Sink cannot. So bytes wait here until their member is closed.
-struct ZipWriter::Stream {
-  Sink& sink;
-  std::vector<std::byte> pending;
-  std::uint64_t flushed = 0, position = 0;
-
-  static Stream& of(void* stream) { return *static_cast<Stream*>(stream); }
-
-  void flush() {
-    sink.write(pending);
-    flushed += pending.size();
-    pending.clear();
-  }
-
-  zlib_filefunc64_def functions() {
-    zlib_filefunc64_def table{};
-    table.opaque = this;
-    table.zopen64_file = [](void* opaque, const void*, int) { return opaque; };
-    table.zwrite_file = [](void*, void* handle, const void* buffer, uLong size) -> uLong {
-      Stream& stream = of(handle);
-      const std::uint64_t start = stream.position - stream.flushed;
-      try {
-        stream.pending.resize(std::max<std::uint64_t>(stream.pending.size(), start + size));
-      } catch (const std::bad_alloc&) {
-        return 0;
-      }
-      if (size > 0) std::memcpy(stream.pending.data() + start, buffer, size);
-      stream.position += size;
-      return size;
-    };
-    table.ztell64_file = [](void*, void* handle) -> ZPOS64_T { return of(handle).position; };
-    table.zseek64_file = [](void*, void* handle, ZPOS64_T offset, int origin) -> long {
-      if (origin != ZLIB_FILEFUNC_SEEK_SET || offset < of(handle).flushed) return -1;
-      of(handle).position = offset;
-      return 0;
-    };
-    table.zclose_file = table.zerror_file = [](void*, void*) { return 0; };
-    return table;
-  }
-};
-
-namespace {
-
-void check(int status) {
-  if (status != ZIP_OK) fail(ErrorKind::Limit, "out of memory while writing a zip archive (minizip status {})", status);
-}
-
-// An extra field that makes data which would start at `offset` start on a multiple of 64.
-std::string padding_field(std::uint64_t offset) {
-  constexpr std::uint64_t kAlignment = 64, kFieldHeader = 4;
-  const std::uint64_t length = (kAlignment - (offset + kFieldHeader) % kAlignment) % kAlignment;
-  return std::string{'F', 'B', static_cast<char>(length), '\0'} + std::string(length, 'Z');
-}
-
-}  // namespace
-
-ZipWriter::ZipWriter(Sink& sink) : stream_(new Stream{sink}) {
-  zlib_filefunc64_def functions = stream_->functions();
-  archive_ = zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &functions);
-  if (archive_ == nullptr) throw std::bad_alloc();
-}
-
-ZipWriter::~ZipWriter() {
-  if (archive_ != nullptr) zipClose(archive_, nullptr);
-}
-
 void ZipWriter::add(const std::string& name, std::initializer_list<std::span<const std::byte>> parts) {
-  constexpr std::uint64_t kHeaderSize = 30, kZip64FieldSize = 20, kUtf8Flag = 1U << 11U;
-  require(name.size() <= 0xFFFF, "a name of {} bytes is too long for a zip member", name.size());
-  std::uint64_t size = 0;
-  for (const auto& part : parts) size += part.size();
-  const bool zip64 = size >= 0xFFFFFFFF;
-  const std::string padding =
-      padding_field(stream_->position + kHeaderSize + name.size() + (zip64 ? kZip64FieldSize : 0));
-  stream_->pending.reserve(kHeaderSize + name.size() + kZip64FieldSize + padding.size() + size);
-
-  zip_fileinfo info{};
-  info.tmz_date.tm_mday = 1;
-  info.tmz_date.tm_year = 1980;
-  check(zipOpenNewFileInZip4_64(archive_, name.c_str(), &info, padding.data(), static_cast<uInt>(padding.size()),
-                                nullptr, 0, nullptr, /*method=*/0, /*level=*/0, /*raw=*/0, 0, 0, 0, nullptr, 0,
-                                /*versionMadeBy=*/0, kUtf8Flag, zip64 ? 1 : 0));
-  for (std::span<const std::byte> part : parts) {
-    while (!part.empty()) {
-      const std::size_t count = std::min<std::size_t>(part.size(), 1U << 30U);
-      check(zipWriteInFileInZip(archive_, part.data(), static_cast<unsigned>(count)));
-      part = part.subspan(count);
-    }
-  }
-  check(zipCloseFileInZip(archive_));
-  stream_->flush();
+  MemorySink content;
+  for (const std::span<const std::byte> part : parts) content.write(part);
+  members_.emplace_back(name, content.take());
 }
 
 void ZipWriter::finish() {
-  check(zipClose(std::exchange(archive_, nullptr), nullptr));
-  stream_->flush();
+  if (members_.empty()) return sink_.write_text("PK\5\6" + std::string(18, '\0'));  // libzip would write nothing
+  // It goes back to complete each member's header, which a Sink cannot, so the archive is made in memory.
+  const std::unique_ptr<zip_source_t, decltype(&zip_source_free)> archive(
+      zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
+  std::unique_ptr<zip_t, decltype(&zip_discard)> zip(zip_open_from_source(archive.get(), ZIP_TRUNCATE, nullptr),
+                                                     zip_discard);
+  if (zip == nullptr) throw std::bad_alloc();
+  zip_source_keep(archive.get());
+  for (const auto& [name, content] : members_) {
+    zip_source_t* source = zip_source_buffer(zip.get(), content.data.data(), content.size(), 0);
+    const auto index = static_cast<zip_uint64_t>(zip_file_add(zip.get(), name.c_str(), source, ZIP_FL_ENC_UTF_8));
+    if (index == ZIP_UINT64_MAX) zip_source_free(source);
+    require(index != ZIP_UINT64_MAX, "'{}' cannot be a zip member: {}", printable(name), zip_strerror(zip.get()));
+    constexpr zip_uint16_t kFirstOfJanuary1980 = 0x21;
+    zip_file_set_dostime(zip.get(), index, 0, kFirstOfJanuary1980, 0);
+    zip_set_file_compression(zip.get(), index, ZIP_CM_STORE, 0);
+  }
+  if (zip_close(zip.get()) != 0) fail(ErrorKind::Limit, "a zip archive cannot be made: {}", zip_strerror(zip.get()));
+  static_cast<void>(zip.release());
+
+  std::vector<std::byte> piece(std::size_t{1} << 16U);
+  if (zip_source_open(archive.get()) != 0) throw std::bad_alloc();
+  for (zip_int64_t count = 0; (count = zip_source_read(archive.get(), piece.data(), piece.size())) > 0;) {
+    sink_.write(std::span(piece).first(static_cast<std::size_t>(count)));
+  }
 }
 
 }  // namespace circlet

@@ -95,10 +95,10 @@ def test_damaged_hdf5_files_end_in_a_message_though_the_library_may_crash(progra
         assert inputs.name.encode() in confined(program, "run", MODEL, "--inputs", inputs, "-o", tmp_path / "o").stderr
 
 
-def test_a_changed_weight_is_not_converted(circlet, tmp_path):
+def test_a_changed_weight_gives_no_result(circlet, tmp_path):
     weight = members(MODEL.read_bytes())["torch-2.10/data/weights/weight_0"]
     model = written(tmp_path / "model.pt2", MODEL.read_bytes().replace(weight, b"\1" + weight[1:]))
-    for command in (["convert", "-o", tmp_path / "out.circle"], ["verify"]):
+    for command in (["convert", "-o", tmp_path / "out.circle"], ["verify"], ["run", "-o", tmp_path / "out"], ["bench"]):
         assert "weight_0' is damaged" in circlet(*command, model, status=2).stderr
 
 

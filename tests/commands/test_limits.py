@@ -70,7 +70,7 @@ def test_a_deep_suite_does_not_overflow_the_stack(circlet, tmp_path, text):
 @pytest.mark.parametrize(
     ("model", "old", "new", "cause"),
     [
-        (MODEL, '"guards_code": []', '"guards_code": ' + "[" * 100_000 + "]" * 100_000, "too deep"),
+        (MODEL, '"nodes": [', '"nodes": [' + "[" * 100_000 + "]" * 100_000 + ",", "an object belongs"),
         (DERIVED, '"expr_str": "', '"expr_str": "' + "(" * 100_000, "--max-nesting"),
         (DERIVED, '"expr_str": "', '"expr_str": "' + "1*" * 100_000, "--max-nesting"),
     ],

@@ -1,11 +1,8 @@
 """Long graphs neither overflow the stack nor hide a fault. tools/scale/measure.py times them."""
 
 import resource
-import sys
 
 import pytest
-
-sys.path.append("tools/scale")
 from synthetic import CHAIN_KINDS, Program, write_chain
 
 

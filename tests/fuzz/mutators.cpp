@@ -113,7 +113,7 @@ void mutate_graph(std::string& file, std::mt19937& random) {
   MemorySink sink;
   ZipWriter writer(sink);
   for (const std::string& name : archive.names()) {
-    std::string content(archive.map(name).text());
+    std::string content(archive.read(name).text());
     if (name.ends_with(".json") && (!name.ends_with("config.json") || random() % 8 == 0)) {
       do {
         mutate_json(content, random);

@@ -1,4 +1,5 @@
 #include "gate/measure.h"
+#include "gate/peak_bytes.h"
 #include "gate/records.h"
 #include "tests/gate/folder.h"
 

@@ -53,17 +53,11 @@ DataSet numbered_files(const std::string& prefix, const std::vector<TensorType>&
 
 DataSet folder(const std::string& path, const std::vector<TensorType>& inputs) {
   std::vector<std::string> numpy_files, other_files;
-  std::error_code problem, ignored;
-  for (fs::directory_iterator entry(path, problem), end; !problem && entry != end; entry.increment(problem)) {
-    const fs::path& file = entry->path();
-    if (file.filename().string().starts_with('.') || entry->is_directory(ignored)) continue;
+  for (const fs::path file : data_set_files(path)) {
     (file.extension() == ".npz" || file.extension() == ".npy" ? numpy_files : other_files).push_back(file.string());
   }
-  require(!problem, "the folder cannot be read: {}", problem.message());
   const bool is_raw = numpy_files.empty();
   std::vector<std::string> files = is_raw ? other_files : numpy_files;
-  std::sort(files.begin(), files.end(),
-            [](const auto& a, const auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
   const auto read = [=](std::size_t sample) {
     if (!is_raw) return read_arrays(files[sample]);
     std::vector<NamedArray> arrays;
@@ -74,22 +68,15 @@ DataSet folder(const std::string& path, const std::vector<TensorType>& inputs) {
 }
 
 DataSet hdf5_file(const std::string& path, const std::vector<TensorType>& inputs) {
-  const auto file = std::make_shared<const Hdf5File>(path);
+  const Hdf5Contents contents = survey_hdf5(path);
   DataSet data;
-  for (std::size_t i = 0, count = file->members("/value"); i < count; ++i) {
-    data.names.push_back(fmt::format("{}, sample {}", path, i));
-  }
-  const bool is_raw = file->has_attribute("/value", "rawData");
+  for (std::size_t i = 0; i < contents.samples; ++i) data.names.push_back(fmt::format("{}, sample {}", path, i));
   data.read = [=](std::size_t sample) {
+    if (!contents.is_raw) return read_hdf5_sample(path, sample, inputs);
     std::vector<NamedArray> arrays;
-    const std::string group = fmt::format("/value/{}", sample);
-    for (std::size_t i = 0, count = file->members(group); i < count; ++i) {
-      const auto tensor = std::make_shared<const Tensor>(file->read(fmt::format("{}/{}", group, i)));
-      if (is_raw) {
-        append_raw({tensor->bytes(), tensor}, inputs, i, 1, arrays);
-      } else {
-        arrays.push_back({fmt::format("arr_{}", i), *tensor});
-      }
+    for (const NamedArray& array : read_hdf5_sample(path, sample, {})) {
+      const auto tensor = std::make_shared<const Tensor>(array.tensor);
+      append_raw({tensor->bytes(), tensor}, inputs, arrays.size(), 1, arrays);
     }
     return arrays;
   };
@@ -118,6 +105,24 @@ DataSet open_data_set(const std::string& path, const std::vector<TensorType>& in
                      return in_file(data.names.at(sample), [&] { return data.read(sample); });
                    }};
   });
+}
+
+std::vector<std::string> data_set_files(const std::string& path) {
+  std::vector<std::string> files;
+  std::error_code problem, ignored;
+  if (fs::is_directory(path, ignored)) {
+    for (fs::directory_iterator entry(path, problem), end; !problem && entry != end; entry.increment(problem)) {
+      if (!entry->path().filename().string().starts_with('.') && !entry->is_directory(ignored)) files.push_back(entry->path());
+    }
+    require(!problem, "the folder cannot be read: {}", problem.message());
+    std::sort(files.begin(), files.end(),
+              [](const auto& a, const auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  } else if (fs::exists(path, ignored)) {
+    files.push_back(path);
+  } else {
+    while (fs::exists(path + std::to_string(files.size()), ignored)) files.push_back(path + std::to_string(files.size()));
+  }
+  return files;
 }
 
 void write_raw_files(const std::vector<Tensor>& tensors, const std::string& prefix) {

@@ -23,6 +23,9 @@ struct DataSet {
 // Raw bytes take their types from `inputs`. Throws if there is no sample.
 DataSet open_data_set(const std::string& path, const std::vector<TensorType>& inputs);
 
+// The files that open_data_set() may read for this path. None if there is nothing there.
+std::vector<std::string> data_set_files(const std::string& path);
+
 // Writes <prefix>0, <prefix>1, ..., as circle-interpreter does. None replaces an older file until all are written.
 void write_raw_files(const std::vector<Tensor>& tensors, const std::string& prefix);
 

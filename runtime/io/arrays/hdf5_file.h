@@ -1,35 +1,25 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
+#include <vector>
 
-#include "runtime/core/files.h"
-#include "runtime/core/tensor.h"
+#include "runtime/io/arrays/arrays.h"
 
+// ONE's data sets: /value/<sample>/<input>, each numbered from 0.
 namespace circlet {
 
 bool looks_like_hdf5(const Bytes& file);
 
-// The file that the HDF5 library is working on, or null. The library can crash on a damaged one; a signal handler may
-// ask.
-const char* hdf5_file_in_use();
-
-// An HDF5 file, open for reading. The HDF5 library is loaded by the first one, since it and the libraries that it needs
-// would slow every start of the program.
-class Hdf5File {
- public:
-  explicit Hdf5File(const std::string& path);
-  Hdf5File(const Hdf5File&) = delete;
-  Hdf5File& operator=(const Hdf5File&) = delete;
-  ~Hdf5File();
-
-  std::size_t members(const std::string& group) const;
-  bool has_attribute(const std::string& object, const char* name) const;
-  Tensor read(const std::string& dataset) const;
-
- private:
-  std::string shown_path_;
-  std::int64_t id_;
+struct Hdf5Contents {
+  std::size_t samples = 0;
+  bool is_raw = false;  // the arrays are bare bytes
 };
+
+Hdf5Contents survey_hdf5(const std::string& path);
+
+// A small file can describe a huge array, so one whose shape suits none of `inputs` is refused unread. Without
+// `inputs`, any is read.
+std::vector<NamedArray> read_hdf5_sample(const std::string& path, std::size_t sample,
+                                         const std::vector<TensorType>& inputs);
 
 }  // namespace circlet

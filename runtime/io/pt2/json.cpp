@@ -1,68 +1,55 @@
 #include "runtime/io/pt2/json.h"
 
-#include <simdjson.h>
-
-#include <bit>
 #include <limits>
+#include <nlohmann/json.hpp>
 #include <string>
 
 #include "runtime/core/error.h"
 
 namespace circlet::pt2 {
-
-struct JsonAccess {
-  static simdjson::dom::element open(const Json& json) { return std::bit_cast<simdjson::dom::element>(json.element_); }
-  static Json wrap(simdjson::dom::element element) {
-    Json json;
-    json.element_ = std::bit_cast<decltype(json.element_)>(element);
-    return json;
-  }
-};
-
 namespace {
 
-template <typename T>
-T get(const Json& json, std::string_view wanted) {
-  T value{};
-  if (JsonAccess::open(json).get(value) != simdjson::SUCCESS) {
-    fail(ErrorKind::BadInput, "the archive's JSON has {} where {} belongs",
-         printable(simdjson::minify(JsonAccess::open(json)).substr(0, 60)), wanted);
-  }
-  return value;
+const nlohmann::json& expect(const nlohmann::json& value, bool fits, std::string_view wanted) {
+  if (fits) return value;
+  fail(ErrorKind::BadInput, "the archive's JSON has {} where {} belongs",
+       value.is_structured() ? std::string("an ") + value.type_name() : printable(value.dump().substr(0, 60)), wanted);
 }
 
 // Older writers leave Infinity and NaN unquoted, which is not JSON.
 std::string with_words_quoted(std::string_view text) {
   std::string result;
+  std::size_t copied = 0;
   bool in_string = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    std::size_t length = 0;
-    for (const std::string_view word : {"-Infinity", "Infinity", "NaN"}) {
-      if (!in_string && text.substr(i).starts_with(word)) length = word.size();
-    }
-    if (length > 0) {
-      result.append("\"").append(text.substr(i, length)).append("\"");
-      i += length - 1;
-      continue;
-    }
-    result += text[i];
     if (text[i] == '"') in_string = !in_string;
-    if (text[i] == '\\' && i + 1 < text.size()) result += text[++i];
+    if (text[i] == '\\') ++i;
+    if (in_string || i >= text.size() || (text[i] != '-' && text[i] != 'I' && text[i] != 'N')) continue;
+    for (const std::string_view word : {"-Infinity", "Infinity", "NaN"}) {
+      if (i < copied || !text.substr(i).starts_with(word)) continue;
+      result.append(text.substr(copied, i - copied)).append("\"").append(word).append("\"");
+      copied = i + word.size();
+    }
   }
-  return result;
+  return result.append(text.substr(copied));
 }
 
 }  // namespace
 
-bool Json::is_null() const { return JsonAccess::open(*this).is_null(); }
-bool Json::is_object() const { return JsonAccess::open(*this).is_object(); }
-bool Json::is_string() const { return JsonAccess::open(*this).is_string(); }
-bool Json::boolean() const { return get<bool>(*this, "a boolean"); }
-std::int64_t Json::integer() const { return get<std::int64_t>(*this, "a 64-bit integer"); }
-std::string_view Json::string() const { return get<std::string_view>(*this, "a string"); }
+Json::Json(const nlohmann::json& value, std::size_t depth) : value_(&value), depth_(depth) {
+  constexpr std::size_t kDeepest = 1024;  // the readers recurse
+  require(depth <= kDeepest, "the archive's JSON is nested too deep");
+}
+
+bool Json::is_null() const { return value_->is_null(); }
+bool Json::is_object() const { return value_->is_object(); }
+bool Json::is_string() const { return value_->is_string(); }
+bool Json::boolean() const { return expect(*value_, value_->is_boolean(), "a boolean"); }
+std::int64_t Json::integer() const { return expect(*value_, optional_integer().has_value(), "a 64-bit integer"); }
+std::string_view Json::string() const { return expect(*value_, is_string(), "a string").get_ref<const std::string&>(); }
 
 std::optional<std::int64_t> Json::optional_integer() const {
-  return JsonAccess::open(*this).is_int64() ? std::optional(integer()) : std::nullopt;
+  const bool is_too_large = value_->is_number_unsigned() && value_->get<std::uint64_t>() > INT64_MAX;
+  return value_->is_number_integer() && !is_too_large ? std::optional(value_->get<std::int64_t>()) : std::nullopt;
 }
 
 double Json::real() const {
@@ -71,35 +58,33 @@ double Json::real() const {
     if (string() == "-Infinity") return -std::numeric_limits<double>::infinity();
     if (string() == "NaN") return std::numeric_limits<double>::quiet_NaN();
   }
-  return get<double>(*this, "a number");
+  return expect(*value_, value_->is_number(), "a number");
 }
 
 std::vector<Json> Json::elements() const {
-  const auto array = get<simdjson::dom::array>(*this, "a list");
   std::vector<Json> result;
-  result.reserve(array.size());
-  for (const simdjson::dom::element element : array) result.push_back(JsonAccess::wrap(element));
+  result.reserve(value_->size());
+  for (const auto& element : expect(*value_, value_->is_array(), "a list")) result.emplace_back(element, depth_ + 1);
   return result;
 }
 
 std::vector<Json::Member> Json::members() const {
-  const auto object = get<simdjson::dom::object>(*this, "an object");
   std::vector<Member> result;
-  result.reserve(object.size());
-  for (const auto member : object) result.emplace_back(member.key, JsonAccess::wrap(member.value));
+  result.reserve(value_->size());
+  for (const auto& [key, value] : expect(*value_, is_object(), "an object").get_ref<const nlohmann::json::object_t&>())
+    result.emplace_back(key, Json(value, depth_ + 1));
   return result;
 }
 
 Json::Member Json::choice() const {
-  const auto object = get<simdjson::dom::object>(*this, "an object");
-  require(object.size() == 1, "the archive's JSON has a union with {} members", object.size());
-  return {object.begin().key(), JsonAccess::wrap(object.begin().value())};
+  const std::vector<Member> all = members();
+  require(all.size() == 1, "the archive's JSON has a union with {} members", all.size());
+  return all.front();
 }
 
 std::optional<Json> Json::find(std::string_view key) const {
-  simdjson::dom::element found;
-  const bool present = get<simdjson::dom::object>(*this, "an object").at_key(key).get(found) == simdjson::SUCCESS;
-  return present && !found.is_null() ? std::optional(JsonAccess::wrap(found)) : std::nullopt;
+  const auto found = expect(*value_, is_object(), "an object").find(key);
+  return found != value_->end() && !found->is_null() ? std::optional(Json(*found, depth_ + 1)) : std::nullopt;
 }
 
 Json Json::operator[](std::string_view key) const {
@@ -109,15 +94,14 @@ Json Json::operator[](std::string_view key) const {
 }
 
 JsonDocument::JsonDocument(std::string_view text, std::string_view member_name) {
-  const auto parser = std::make_shared<simdjson::dom::parser>();
-  simdjson::dom::element root;
-  simdjson::error_code status = text.empty() ? simdjson::EMPTY : parser->parse(text.data(), text.size()).get(root);
-  if (status == simdjson::MEMALLOC) throw std::bad_alloc();
-  if (status != simdjson::SUCCESS) status = parser->parse(with_words_quoted(text)).get(root);
-  require(status == simdjson::SUCCESS, "'{}' is not valid JSON: {}", printable(member_name),
-          simdjson::error_message(status));
-  parser_ = parser;
-  root_ = JsonAccess::wrap(root);
+  try {
+    const std::string quoted = with_words_quoted(text);
+    root_ = std::make_shared<const nlohmann::json>(nlohmann::json::parse(quoted));
+  } catch (const nlohmann::json::exception& error) {
+    const std::string_view cause = error.what();
+    fail(ErrorKind::BadInput, "'{}' is not valid JSON: {:.160}", printable(member_name),
+         printable(cause.substr(cause.find("] ") + 2)));
+  }
 }
 
 }  // namespace circlet::pt2

@@ -54,7 +54,7 @@ Pt2Archive::Pt2Archive(ZipReader file) : zip_(std::move(file)) {
 Tensor Pt2Archive::fetch(Store& store, std::string_view name) {
   try {
     if (!store.config_member.empty() && !zip_.contains(store.pickle_member)) return fetch_raw(store, name);
-    if (!store.pickled) store.pickled.emplace(zip_.map(store.pickle_member));
+    if (!store.pickled) store.pickled.emplace(zip_.read(store.pickle_member));
     return store.pickled->tensor_named(name);
   } catch (const Error& error) {
     fail(error.kind(), "cannot read the tensor '{}': {}", printable(name), error.cause());
@@ -70,7 +70,7 @@ Tensor Pt2Archive::fetch_raw(Store& store, std::string_view name) {
   if (found == store.entries.end()) fail(ErrorKind::BadInput, "'{}' does not list it", printable(store.config_member));
   const Json entry = found->second;
   const std::string member = store.folder + std::string(entry["path_name"].string());
-  if (!store.storages.contains(member)) store.storages[member] = zip_.map(member);
+  if (!store.storages.contains(member)) store.storages[member] = zip_.read(member);
   const Bytes& storage = store.storages[member];
   if (entry["use_pickle"].boolean()) return TorchSave(storage).tensor();
 
@@ -88,7 +88,7 @@ Tensor Pt2Archive::fetch_raw(Store& store, std::string_view name) {
 
 std::vector<TorchSave::Leaf> Pt2Archive::sample_inputs() const {
   if (!zip_.contains(samples_member_)) return {};
-  const Bytes saved = zip_.map(samples_member_);
+  const Bytes saved = zip_.read(samples_member_);
   return saved.size() == 0 ? std::vector<TorchSave::Leaf>() : TorchSave(saved).leaves();
 }
 

@@ -76,7 +76,7 @@ Tensor TorchSave::tensor_at(Id id) {
           "a pickled tensor is damaged");
   const std::vector<Id>& storage = arguments(given[0], 3);  // ("storage", class, key, device, count)
   const std::string& key = pickle_[storage[2]].text;
-  if (!storages_.contains(key)) storages_[key] = archive_.map(folder_ + "data/" + key);
+  if (!storages_.contains(key)) storages_[key] = archive_.read(folder_ + "data/" + key);
   const std::string& type_name = pickle_[untyped ? given[6] : storage[1]].text;
   const auto placed = [&](DType dtype) {
     return Placement{{dtype, integers(given[2])}, integers(given[3]), pickle_[given[1]].integer};

@@ -236,17 +236,25 @@ def test_names_stay_text_in_every_report() -> None:
     assert "| different | `<b>&\"a\\|b'@someone` |" in Path("summary.md").read_text()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_files_as_windows_saves_them(encoding: str) -> None:
+def test_files_as_windows_saves_them() -> None:
     Path("모델 [1]").mkdir()
     shutil.copy("model.pt2", "모델 [1]/größe.pt2")
     shutil.copy("model.circle", "모델 [1]/größe.circle")
     write_suite(r"source = '.\모델*\*.pt2'; candidate = '{dir}\{stem}.circ*'")
     gate("--update")
     for path in (Path("suite.toml"), BASELINE):
-        path.write_text(path.read_text(encoding="utf-8"), encoding=encoding, newline="\r\n")
+        path.write_text(path.read_text(encoding="utf-8"), encoding="utf-8-sig", newline="\r\n")
     (case,) = gate().values()
     assert (case["candidate"], case["baseline"]) == ("모델 [1]/größe.circle", case["metrics"])
+
+
+@pytest.mark.parametrize("name", ["suite.toml", "suite.baseline.json"])
+def test_a_file_in_utf_16_is_refused_by_name(name: str) -> None:
+    write_suite("")
+    gate("--update")
+    Path(name).write_text(Path(name).read_text(), encoding="utf-16")
+    ended = command("gate", "suite.toml")
+    assert ended.returncode == 2 and name in ended.stderr and "UTF-16" in ended.stderr
 
 
 def test_paths_are_relative_to_the_suite() -> None:

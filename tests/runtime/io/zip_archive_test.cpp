@@ -23,12 +23,12 @@ std::string little_endian(std::uint64_t value, int bytes) {
   return result;
 }
 
-TEST(Zip, WritesAlignedMembersThatReadAsSlices) {
+TEST(Zip, WritesMembersThatReadAsSlices) {
   const Bytes archive = two_members();
   const ZipReader reader(archive);
   EXPECT_EQ(reader.names(), (std::vector<std::string>{"folder/empty", "größe"}));
   EXPECT_EQ(reader.read("größe").text(), "abcdef");
-  EXPECT_EQ(reader.read("größe").data.data() - archive.data.data(), 128);
+  EXPECT_EQ(reader.read("größe").data.data() - archive.data.data(), archive.text().find("abcdef"));
   EXPECT_EQ(archive.text(), two_members().text());
 }
 
@@ -54,7 +54,7 @@ TEST(Zip, RefusesDamage) {
     expect_error(ErrorKind::BadInput, "zip", [&] { ZipReader(archive.slice(0, size)); });
   }
   std::string changed(archive.text());
-  changed[128] = 'A';
+  changed[changed.find("abcdef")] = 'A';
   expect_error(ErrorKind::BadInput, "checksum", [&] { ZipReader(Bytes::copy(changed)).read("größe"); });
   expect_error(ErrorKind::BadInput, "no member 'other'", [&] { ZipReader(archive).read("other"); });
 }
