@@ -2,6 +2,7 @@
 
 #include "commands/dialects.h"
 #include "commands/load.h"
+#include "commands/paths.h"
 #include "converter/convert.h"
 #include "runtime/core/error.h"
 #include "runtime/io/circle/circle_writer.h"
@@ -48,7 +49,7 @@ std::vector<std::string> convert_model(const Model& source, const ConvertSetting
 
 std::vector<std::string> convert_file(const std::string& source, const std::string& output,
                                       const ConvertSettings& settings, const Progress& progress) {
-  refuse_overwriting(output, {source, settings.quantization.calibration});
+  check_paths({.read = {source, settings.quantization.calibration}, .written = {output}});
   const Model model = load_checked(source).model;
   OutputFile file(output);
   std::vector<std::string> notes = convert_model(model, settings, file, progress);

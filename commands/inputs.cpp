@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
+#include "commands/paths.h"
 #include "runtime/core/error.h"
 #include "runtime/exec/session.h"
 #include "runtime/ir/dataflow.h"
@@ -14,13 +16,29 @@ namespace {
 
 std::string unnamed(std::size_t position) { return fmt::format("arr_{}", position); }
 
-const NamedArray* find_array(const std::vector<NamedArray>& arrays, const std::string& name) {
+// The array for each name, or null. An equal name comes before one that differs in TICO's prefix; no array serves
+// twice.
+std::vector<const NamedArray*> match_by_name(const std::vector<std::string>& names,
+                                             const std::vector<NamedArray>& arrays) {
+  std::vector<const NamedArray*> matches(names.size());
   for (const bool exact : {true, false}) {
+    const std::set<const NamedArray*> used(matches.begin(), matches.end());
+    std::map<std::string, const NamedArray*> free;
     for (const NamedArray& array : arrays) {
-      if (exact ? array.name == name : bare_name(array.name) == bare_name(name)) return &array;
+      if (!used.contains(&array)) free.emplace(exact ? array.name : bare_name(array.name), &array);
+    }
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (matches[i] != nullptr) continue;
+      if (const auto found = free.extract(exact ? names[i] : bare_name(names[i]))) matches[i] = found.mapped();
     }
   }
-  return nullptr;
+  return matches;
+}
+
+std::vector<std::string> names_of(const Graph& graph, const std::vector<ValueId>& ids, std::size_t count) {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < count; ++i) names.push_back(graph.value(ids[i]).name);
+  return names;
 }
 
 bool holds(DType dtype, Scalar value) {
@@ -93,19 +111,26 @@ std::vector<Tensor> bind_inputs(const Model& model, const std::vector<NamedArray
   const Graph& graph = model.entry();
   const Dataflow dataflow(graph);
   const std::size_t count = model.user_input_count();
+  const std::vector<const NamedArray*> named = match_by_name(names_of(graph, graph.inputs, count), arrays);
+  std::map<std::string_view, const NamedArray*> by_name;
+  for (const NamedArray& array : arrays) by_name.emplace(array.name, &array);
   std::set<const NamedArray*> used;
   std::vector<Tensor> inputs;
   std::size_t position = 0;
   for (std::size_t i = 0; i < count; ++i) {
     const Value& input = graph.value(graph.inputs[i]);
     const bool idle = is_idle(model, dataflow, graph.inputs[i]);
-    const NamedArray* array = find_array(arrays, input.name);
-    if (array == nullptr && (!idle || arrays.size() >= count)) array = find_array(arrays, unnamed(position++));
+    const NamedArray* array = named[i];
+    if (array == nullptr && (!idle || arrays.size() >= count)) {
+      const auto found = by_name.find(unnamed(position++));
+      if (found != by_name.end()) array = found->second;
+    }
     if (array == nullptr && idle) {
       inputs.push_back(Tensor::zeros(input.type.dtype, input.type.shape));
       continue;
     }
     if (array == nullptr) refuse_names(model, arrays, fmt::format("there is no array for the input '{}'", input.name));
+    if (array->refusal) std::rethrow_exception(array->refusal);
     used.insert(array);
     check_shape(input, array->tensor.shape());
     inputs.push_back(fit_type(input, array->tensor, notes));
@@ -129,6 +154,10 @@ InputSet::InputSet(const Model& model, const std::string& path) : model_(model) 
 std::vector<Tensor> InputSet::read(std::size_t sample, std::vector<std::string>& notes) const {
   std::vector<std::string> own;
   std::vector<Tensor> inputs = in_file(names()[sample], [&] { return bind_inputs(model_, data_.read(sample), own); });
+  if (const std::vector<std::string>& others = data_.passed_over; !others.empty()) {
+    own.push_back(fmt::format("documents and models in a folder are not samples: {} in all, such as '{}'",
+                              others.size(), shareable_path(others[0])));
+  }
   for (std::string& note : own) {
     if (std::find(notes.begin(), notes.end(), note) == notes.end()) notes.push_back(std::move(note));
   }
@@ -147,17 +176,49 @@ std::vector<Tensor> read_inputs(const Model& model, const std::string& path, std
 }
 
 std::vector<NamedArray> name_outputs(const Model& model, const std::vector<Tensor>& outputs) {
-  std::vector<NamedArray> named;
-  std::set<std::string> taken;
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const std::string stem = plain_name(bare_name(model.entry().value(model.entry().outputs[i]).name));
-    std::string name = stem;
-    for (std::size_t number = i; name.empty() || !taken.insert(name).second; ++number) {
-      name = plain_name(fmt::format("{}_{}", stem.substr(0, 180), number));
+  const std::vector<std::string> names = names_of(model.entry(), model.entry().outputs, outputs.size());
+  std::vector<NamedArray> named(outputs.size());
+  std::set<std::string> taken = {""};
+  // First those that can keep their names, so that a name which is made up is never another output's.
+  for (const bool only_own : {true, false}) {
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const std::string stem = savable_name(bare_name(names[i]));
+      if (!named[i].name.empty() || (only_own && (stem != bare_name(names[i]) || taken.contains(stem)))) continue;
+      named[i] = {stem, outputs[i]};
+      for (std::size_t number = i; !taken.insert(named[i].name).second; ++number) {
+        named[i].name = fmt::format("{}_{}", stem, number);
+      }
     }
-    named.push_back({name, outputs[i]});
   }
   return named;
+}
+
+std::vector<Tensor> read_outputs(const std::string& path, const Model& source, const Model& candidate) {
+  const std::vector<NamedArray> arrays = read_arrays(path);
+  const std::size_t count = candidate.user_output_count();
+  in_file(path, [&] {
+    require(arrays.size() == count, "holds {} arrays, but the model has {} outputs", arrays.size(), count);
+  });
+  const auto unmatched = [](const auto& matches) { return std::count(matches.begin(), matches.end(), nullptr); };
+  std::vector<const NamedArray*> best(count);
+  for (const Model* model : {&candidate, &source}) {
+    if (model->user_output_count() != count) continue;
+    std::vector<std::string> saved_names;
+    for (const NamedArray& output : name_outputs(*model, std::vector<Tensor>(count)))
+      saved_names.push_back(output.name);
+    for (const auto& names : {names_of(model->entry(), model->entry().outputs, count), saved_names}) {
+      const std::vector<const NamedArray*> matches = match_by_name(names, arrays);
+      if (unmatched(matches) < unmatched(best)) best = matches;
+    }
+  }
+  const std::set<const NamedArray*> used(best.begin(), best.end());
+  std::vector<Tensor> outputs;
+  const NamedArray* next = arrays.data();
+  for (const NamedArray* match : best) {
+    while (match == nullptr && used.contains(next)) ++next;
+    outputs.push_back((match != nullptr ? match : next++)->tensor);
+  }
+  return outputs;
 }
 
 }  // namespace circlet

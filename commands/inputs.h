@@ -32,4 +32,7 @@ std::vector<Tensor> read_inputs(const Model& model, const std::string& path, std
 // Results under the model's output names, made unique.
 std::vector<NamedArray> name_outputs(const Model& model, const std::vector<Tensor>& outputs);
 
+// The candidate's results as a device recorded them: by the names of either model's outputs, and the rest in order.
+std::vector<Tensor> read_outputs(const std::string& path, const Model& source, const Model& candidate);
+
 }  // namespace circlet

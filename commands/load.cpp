@@ -68,6 +68,8 @@ Model read_by_content(const Bytes& content, const std::string& name) {
 
 Model load_model(const std::string& path) { return load_checked(path).model; }
 
+Model load_copy(const std::string& path) { return load_checked(Bytes::read_file(path), path).model; }
+
 ModelFile load_checked(const std::string& path) { return load_checked(Bytes::map_file(path), path); }
 
 ModelFile load_checked(const Bytes& content, const std::string& name) {

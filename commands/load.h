@@ -9,6 +9,8 @@ namespace circlet {
 
 // Opens a .pt2, .circle or .tflite file, recognised by its content. A .pt2 file is held against its checksums.
 Model load_model(const std::string& path);
+// The same from a copy in memory, for a model that stays loaded while its file may be saved again.
+Model load_copy(const std::string& path);
 
 struct ModelFile {
   Bytes bytes;

@@ -61,6 +61,8 @@ const Option& find_option(const Options& options, std::string_view key) {
 }
 
 void set_option(const Option& option, const OptionValue& value) {
+  // What an unset variable gives. Taken as no path, it would have something else checked than was meant.
+  require(!option.is_path || value != OptionValue(std::string()), "'{}' is empty", option.name);
   const std::int64_t* integer = std::get_if<std::int64_t>(&value);
   if (auto* const* flag = std::get_if<bool*>(&option.field)) {
     **flag = only<bool>(option, "true or false", value);

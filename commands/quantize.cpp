@@ -59,12 +59,20 @@ void QuantizeSettings::check() const {
 Model quantize_converted(const Model& source, Model converted, const QuantizeSettings& settings,
                          std::optional<Target> target, const Progress& progress, std::vector<std::string>& notes) {
   const InputSet inputs(source, settings.calibration);
+  bool is_all_zeros = source.user_input_count() > 0;
   const auto read = [&](std::size_t sample) {
     if (progress) progress("calibrating", sample + 1, inputs.names().size());
-    return inputs.read(sample, notes);
+    std::vector<Tensor> tensors = inputs.read(sample, notes);
+    for (const Tensor& tensor : tensors) {
+      for (std::int64_t i = 0; is_all_zeros && i < tensor.size(); ++i) is_all_zeros = tensor.real(i) == 0;
+    }
+    return tensors;
   };
   ThreadPool pool;
   Conversion result = quantize_model(std::move(converted), parse(settings, target), {inputs.names(), read}, pool);
+  in_file(settings.calibration, [&] {
+    require(!is_all_zeros, "it holds nothing but zeros, which give no ranges; calibrate on real inputs");
+  });
   notes.insert(notes.end(), result.notes.begin(), result.notes.end());
   return std::move(result.model);
 }

@@ -6,6 +6,8 @@
 #include "commands/load.h"
 #include "runtime/core/error.h"
 #include "runtime/io/arrays/arrays.h"
+#include "runtime/io/pt2/redaction.h"
+#include "runtime/io/zip_archive.h"
 #include "verify/verify.h"
 
 namespace circlet {
@@ -43,13 +45,18 @@ void write_files(const std::string& folder, const ModelFile& source, const Model
   in_file(folder, [&] { require(!problem, "cannot be created: {}", problem.message()); });
   std::vector<NamedArray> arrays;
   for (std::size_t i = 0; i < inputs.size(); ++i) arrays.push_back({fmt::format("arr_{}", i), inputs[i]});
-  OutputFile source_file(path_in(folder, "source", row_of(source.model.dialect).extension));
-  OutputFile candidate_file(path_in(folder, "candidate", row_of(candidate.model.dialect).extension));
-  OutputFile inputs_file(path_in(folder, kInputs));
-  source_file.write(source.bytes.data);
-  candidate_file.write(candidate.bytes.data);
-  write_npz(arrays, inputs_file);
-  for (OutputFile* file : {&source_file, &candidate_file, &inputs_file}) file->commit();
+  std::deque<OutputFile> files;
+  std::vector<std::string> leftovers = reproducer_paths(folder);
+  const auto add = [&](const std::string& path) -> Sink& {
+    std::erase(leftovers, path);
+    return files.emplace_back(path);
+  };
+  for (const auto& [role, file] : {std::pair("source", &source), std::pair("candidate", &candidate)}) {
+    Sink& sink = add(path_in(folder, role, row_of(file->model.dialect).extension));
+    looks_like_zip(file->bytes) ? write_redacted_pt2(file->bytes, sink) : sink.write(file->bytes.data);
+  }
+  write_npz(arrays, add(path_in(folder, kInputs)));
+  replace_together(files, leftovers);
 }
 
 }  // namespace

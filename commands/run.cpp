@@ -2,6 +2,7 @@
 
 #include "commands/inputs.h"
 #include "commands/load.h"
+#include "commands/paths.h"
 #include "runtime/core/error.h"
 #include "runtime/ir/quantization.h"
 
@@ -48,8 +49,9 @@ Options RunFiles::options() {
 
 std::vector<std::string> run_file(const std::string& model, const std::string& inputs, const std::string& output,
                                   const RunSettings& settings, const RunFiles& files) {
-  refuse_overwriting(output, {model, inputs});
   Runner runner(load_model(model), settings);
+  check_paths({.read = {model, inputs},
+               .written = files.raw ? raw_files(output, runner.model().user_output_count()) : std::vector{output}});
   std::vector<std::string> notes;
   std::vector<Tensor> bound = runner.model().sample_inputs;
   if (!inputs.empty()) {
@@ -64,9 +66,6 @@ std::vector<std::string> run_file(const std::string& model, const std::string& i
     if (is_quantized(value)) results[i] = dequantize(results[i], *value.quantization);
   }
   if (files.raw) {
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      refuse_overwriting(output + std::to_string(i), {model, inputs, inputs + std::to_string(i)});
-    }
     write_raw_files(results, output);
   } else {
     OutputFile file(output);

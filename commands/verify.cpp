@@ -1,11 +1,10 @@
 #include "commands/verify.h"
 
-#include <algorithm>
-
 #include "commands/inputs.h"
 #include "commands/load.h"
 #include "commands/reproducer.h"
 #include "commands/run.h"
+#include "commands/stale_reports.h"
 #include "commands/verify_settings.h"
 #include "commands/version.h"
 #include "runtime/core/error.h"
@@ -22,37 +21,6 @@ ModelFile converted(const Model& source, const ConvertSettings& settings, const 
   return load_checked(file.map(), "its conversion");
 }
 
-void protect_inputs(const std::string& source, const std::string& candidate, const VerifySettings& settings) {
-  std::vector<std::string> inputs = settings.inputs;
-  inputs.insert(inputs.end(), {source, candidate, settings.outputs, settings.conversion.quantization.calibration});
-  std::vector<std::string> outputs =
-      settings.reproducer.empty() ? std::vector<std::string>() : reproducer_paths(settings.reproducer);
-  outputs.insert(outputs.end(), {settings.json, settings.html, settings.junit});
-  for (const std::string& output : outputs) refuse_overwriting(output, inputs);
-}
-
-// By name if every output has its array, and otherwise in order.
-std::vector<Tensor> read_device_outputs(const std::string& path, const Model& source, const Model& candidate) {
-  const std::vector<NamedArray> arrays = read_arrays(path);
-  const std::size_t count = candidate.user_output_count();
-  in_file(path, [&] {
-    require(arrays.size() == count, "holds {} arrays, but the model has {} outputs", arrays.size(), count);
-  });
-  for (const Model* model : {&candidate, &source}) {
-    std::vector<Tensor> outputs;
-    for (const NamedArray& output : name_outputs(*model, std::vector<Tensor>(model->user_output_count()))) {
-      const auto found = std::find_if(arrays.begin(), arrays.end(),
-                                      [&](const NamedArray& array) { return bare_name(array.name) == output.name; });
-      if (found != arrays.end()) outputs.push_back(found->tensor);
-    }
-    if (outputs.size() == count && model->user_output_count() == count) return outputs;
-  }
-  std::vector<Tensor> outputs;
-  outputs.reserve(count);
-  for (const NamedArray& array : arrays) outputs.push_back(array.tensor);
-  return outputs;
-}
-
 void choose_inputs(const Model& source, const VerifySettings& settings, verify::Settings& parsed,
                    std::vector<std::string>& notes) {
   const std::size_t files = settings.inputs.size() + settings.input_arrays.size();
@@ -67,7 +35,7 @@ void choose_inputs(const Model& source, const VerifySettings& settings, verify::
       const InputSet set(source, path);
       require(settings.outputs.empty() || set.names().size() == 1,
               "--outputs needs the one sample on which they were recorded");
-      for (std::size_t i = 0; i < set.names().size(); ++i) use({set.names()[i], set.read(i, notes)});
+      for (std::size_t i = 0; i < set.names().size(); ++i) use({shareable_path(set.names()[i]), set.read(i, notes)});
     }
     for (std::size_t i = 0; i < settings.input_arrays.size(); ++i) {
       use({fmt::format("inputs {}", i), bind_inputs(source, settings.input_arrays[i], notes)});
@@ -77,10 +45,18 @@ void choose_inputs(const Model& source, const VerifySettings& settings, verify::
 
 }  // namespace
 
+Paths VerifySettings::paths(const std::string& source, const std::string& candidate) const {
+  Paths all{.read = inputs, .written = {json, html, junit}};
+  all.read.insert(all.read.end(), {source, candidate, outputs, conversion.quantization.calibration});
+  if (!reproducer.empty()) all.written_with_folder = reproducer_paths(reproducer);
+  return all;
+}
+
 verify::Report verify_files(const std::string& source_path, const std::string& candidate_path,
                             const VerifySettings& settings, const Progress& progress) {
+  withdraw_reports({settings.json, settings.html, settings.junit});
   verify::Settings parsed = parse_settings(settings);
-  protect_inputs(source_path, candidate_path, settings);
+  check_paths(settings.paths(source_path, candidate_path));
   settings.conversion.quantization.check();
   require(candidate_path.empty() || settings.conversion.quantization.dtype.empty(),
           "--quantize makes a candidate, so it does not go with one that is given");
@@ -98,14 +74,15 @@ verify::Report verify_files(const std::string& source_path, const std::string& c
   parsed.progress = progress;
   std::vector<std::string> notes;
   choose_inputs(source.model, settings, parsed, notes);
-  if (!settings.outputs.empty())
-    parsed.device_outputs = read_device_outputs(settings.outputs, source.model, candidate.model);
+  if (!settings.outputs.empty()) parsed.device_outputs = read_outputs(settings.outputs, source.model, candidate.model);
 
   const auto subject = [&](const Model& model) {
     return verify::Subject{model, settings.kernel_set->references(model.dialect), settings.kernel_set->planner()};
   };
   verify::Report report = verify::verify(subject(source.model), subject(candidate.model), parsed);
   report.circlet_version = version();
+  report.source = shareable_path(report.source);
+  report.candidate = shareable_path(report.candidate);
   for (const std::string& note : notes) report.warn({"note", note});
   if (!settings.reproducer.empty())
     write_reproducer(settings.reproducer, source, candidate, parsed, *settings.kernel_set, report);

@@ -6,6 +6,7 @@
 
 #include "commands/convert.h"
 #include "commands/kernel_set.h"
+#include "commands/paths.h"
 #include "commands/reproducer.h"
 #include "runtime/io/arrays/arrays.h"
 #include "verify/report.h"
@@ -33,6 +34,7 @@ struct VerifySettings {
   std::function<void(const ModelFile& source, const ModelFile& candidate, const verify::Settings&)> if_equivalent;
 
   Options options();
+  Paths paths(const std::string& source, const std::string& candidate) const;
 };
 
 // Without a candidate, converts the source and checks the bytes that `convert` would write. Writes the reports and the

@@ -36,18 +36,22 @@ class FolderLock {
 std::vector<std::string> match_entries(const std::vector<Case>& cases, const Baseline& baseline) {
   std::set<std::string> names;
   for (const Case& one : cases) names.insert(one.name);
-  std::multimap<std::string, std::string> unclaimed;
+  std::map<std::string, std::vector<std::string>> unclaimed;  // by source, as are the heirs
   for (const auto& [name, entry] : baseline) {
-    if (!names.contains(name)) unclaimed.emplace(entry.source, name);
+    if (!names.contains(name)) unclaimed[entry.source].push_back(name);
   }
-  std::vector<std::string> entries;
-  for (const Case& one : cases) {
-    entries.push_back(baseline.contains(one.name) ? one.name : "");
-    if (const auto [first, last] = unclaimed.equal_range(printable(one.source));
-        entries.back().empty() && first != last) {
-      entries.back() = first->second;
-      unclaimed.erase(first);
+  std::vector<std::string> entries(cases.size());
+  std::map<std::string, std::vector<std::size_t>> heirs;
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    if (baseline.contains(cases[i].name)) {
+      entries[i] = cases[i].name;
+    } else if (cases[i].known_failure.empty()) {
+      heirs[printable(cases[i].source)].push_back(i);
     }
+  }
+  for (const auto& [source, positions] : heirs) {
+    if (positions.size() > unclaimed[source].size()) continue;
+    for (std::size_t i = 0; i < positions.size(); ++i) entries[positions[i]] = unclaimed[source][i];
   }
   return entries;
 }
@@ -66,7 +70,7 @@ void compare_with_baseline(CaseResult& result, const std::map<std::string, doubl
     if (const auto now = result.metrics.values.find(metric); now != result.metrics.values.end()) {
       compare(metric, before, now->second, metric == "error" ? kLeastError : 0);
     } else {
-      result.notes.push_back(metric + " could not be measured");
+      worse += (worse.empty() ? "" : "; ") + metric + " can no longer be measured";
     }
   }
   if (const std::optional<RunTime>& now = result.metrics.time) {
@@ -87,26 +91,31 @@ void compare_with_baseline(CaseResult& result, const std::map<std::string, doubl
   result.details += "If that is intended, accept it with --update.\n";
 }
 
-void update_baseline(const std::string& path, GateReport& report) {
+void update_baseline(const std::string& path, GateReport& report, const std::function<void()>& before_writing) {
   make_folder(folder_of(path));
   const FolderLock lock(folder_of(path));
   Baseline baseline = exists(path) ? read_baseline(path) : Baseline();
   for (CaseResult& result : report.cases) {
-    if (result.status == Status::Missing) baseline.erase(result.name);
+    if (result.status == Status::Missing) {
+      baseline.erase(result.name);
+      result.status = Status::Dropped;
+      result.message = "it is no longer in the suite, and was dropped from the baseline";
+    }
     if (!result.is_equivalent()) continue;
-    baseline.erase(result.former_name);
-    baseline[result.name] = {result.source, result.metrics};
+    BaselineEntry entry{result.source, result.metrics};
+    if (const auto old = baseline.extract(result.former_name.empty() ? result.name : result.former_name);
+        old && !entry.metrics.time) {
+      entry.metrics.time = old.mapped().metrics.time;
+    }
+    baseline[result.name] = std::move(entry);
     if (result.status != Status::Regressed) continue;
     result.status = Status::Passed;
     result.notes.push_back("accepted: " + std::exchange(result.message, {}));
     result.details.clear();
   }
+  report.has_recorded = true;
+  before_writing();
   write_file(path, baseline_text(baseline));
-  for (CaseResult& result : report.cases) {
-    if (result.status != Status::Missing) continue;
-    result.status = Status::Dropped;
-    result.message = "it is no longer in the suite, and was dropped from the baseline";
-  }
 }
 
 }  // namespace circlet::gate

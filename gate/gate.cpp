@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <charconv>
+#include <deque>
 #include <filesystem>
 #include <set>
 
+#include "commands/paths.h"
+#include "commands/stale_reports.h"
 #include "commands/version.h"
 #include "gate/paths.h"
 #include "gate/records.h"
@@ -35,8 +38,8 @@ std::string page_name(const std::string& case_name) {
   return fmt::format("cases/{}-{}.html", name, digest_of(case_name).substr(0, 12));
 }
 
-// In a merged report, links the pages that the shards have left beside the index.
-void write_pages(const GateReport& report, const std::string& index, bool is_merged) {
+// Returns the index. In a merged report, that links the pages which the shards have left beside it.
+std::string write_pages(const GateReport& report, const std::string& index, bool is_merged) {
   std::map<std::string, std::string> links;
   for (const CaseResult& result : report.cases) {
     const std::string path = inside(folder_of(index), page_name(result.name));
@@ -46,24 +49,55 @@ void write_pages(const GateReport& report, const std::string& index, bool is_mer
       links[result.name] = page_name(result.name);
     }
   }
-  write_in_new_folder(index, to_html(report, links));
+  return to_html(report, links);
 }
 
 void publish(GateReport& report, const ReportSettings& settings, bool is_merged) {
   std::sort(report.cases.begin(), report.cases.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
-  if (settings.update) update_baseline(settings.baseline, report);
-  if (!settings.junit.empty()) write_in_new_folder(settings.junit, to_junit(report));
-  if (!settings.json.empty()) write_in_new_folder(settings.json, to_json(report));
-  if (!settings.markdown.empty()) write_in_new_folder(settings.markdown, to_markdown(report));
-  if (!settings.html.empty()) write_pages(report, settings.html, is_merged);
+  // A report must not say that a regression was accepted unless it was, nor the baseline change without the report.
+  std::deque<OutputFile> files;
+  const auto add = [&](const std::string& path, const std::string& text) {
+    make_folder(folder_of(path));
+    files.emplace_back(path).write_text(text);
+    files.back().close();
+  };
+  const auto write_reports = [&] {
+    if (!settings.junit.empty()) add(settings.junit, to_junit(report));
+    if (!settings.json.empty()) add(settings.json, to_json(report));
+    if (!settings.markdown.empty()) add(settings.markdown, to_markdown(report));
+    if (!settings.html.empty()) add(settings.html, write_pages(report, settings.html, is_merged));
+  };
+  if (settings.update) {
+    update_baseline(settings.baseline, report, write_reports);
+  } else {
+    write_reports();
+  }
+  for (OutputFile& file : files) file.commit();
 }
 
-void protect(std::vector<std::string> inputs, const ReportSettings& settings) {
-  if (settings.update) refuse_overwriting(settings.baseline, inputs);
-  inputs.push_back(settings.baseline);
-  for (const std::string& output : {settings.junit, settings.json, settings.markdown, settings.html}) {
-    refuse_overwriting(output, inputs);
+// With those of every case, even of another shard, which may share the folder.
+Paths paths_of(const ReportSettings& settings, std::vector<std::string> inputs, const std::vector<Case>& cases = {}) {
+  Paths paths{.read = std::move(inputs), .written_with_folder = settings.files()};
+  (settings.update ? paths.written_with_folder : paths.read).push_back(settings.baseline);
+  for (const Case& one : cases) {
+    const Paths own = one.verify.paths(one.source, one.candidate);
+    const auto add = [&](const std::vector<std::string>& from, std::vector<std::string>& to) {
+      for (const std::string& path : from) to.push_back(path.empty() ? path : inside(one.folder, path));
+    };
+    add(own.read, paths.read);
+    add(own.written, paths.written_with_folder);
+    add(own.written_with_folder, paths.written_with_folder);
   }
+  return paths;
+}
+
+// All that the suite says of a case, and nothing of the machine or the folder that it runs in.
+std::string settings_of(Case one) {
+  one.folder.clear();
+  one.bounds = {};
+  std::string text = one.name + '\0' + one.known_failure + '\0' + encode_job(one);
+  for (const std::string& slack : one.slack) text += slack + '\0';
+  return text;
 }
 
 Status status_of(Outcome::Verdict verdict, bool is_known_to_fail) {
@@ -102,10 +136,10 @@ Gate::Gate(const std::string& suite, GateSettings settings, std::string program,
     : settings_(std::move(settings)),
       program_(std::move(program)),
       listener_(std::move(listener)),
-      cache_(settings_.cache, program_),
-      report_{.suite = printable(suite.substr(suite.rfind('/') + 1)),
-              .circlet_version = std::string(version()),
-              .shard = parse_shard(settings_.shard)} {
+      report_{.suite = printable(suite.substr(suite.rfind('/') + 1)), .circlet_version = std::string(version())} {
+  withdraw_reports(settings_.reports.files());
+  report_.shard = parse_shard(settings_.shard);
+  cache_ = Cache(settings_.cache, program_);
   require(settings_.jobs >= 0, "the number of jobs cannot be {}", settings_.jobs);
   require(settings_.timeout.value_or(1) > 0, "the timeout must be a positive number of seconds");
   std::vector<Case> all = read_suite(suite);
@@ -116,8 +150,8 @@ Gate::Gate(const std::string& suite, GateSettings settings, std::string program,
   if (is_required && !has_baseline_) {
     throw Error(Error(ErrorKind::BadInput, "there is no such baseline", "Record one with --update.").in_file(baseline));
   }
+  check_paths(paths_of(settings_.reports, {suite}, all));
   choose_cases(std::move(all), has_baseline_ ? read_baseline(baseline) : Baseline());
-  protect_inputs(suite);
 
   keys_.resize(cases_.size());
   for (const bool timed : {false, true}) {
@@ -140,10 +174,10 @@ Gate::Gate(const std::string& suite, GateSettings settings, std::string program,
 
 void Gate::choose_cases(std::vector<Case> all, const Baseline& baseline) {
   const std::vector<std::string> entries = match_entries(all, baseline);
-  std::string names;
+  std::string whole_suite = report_.suite;
   for (std::size_t i = 0; i < all.size(); ++i) {
     Case& one = all[i];
-    names += one.name + "\n";
+    whole_suite += settings_of(one);
     // Dealt out in turn, since neighbours by name tend to cost alike.
     if (i % report_.shard.count != report_.shard.index - 1) continue;
     CaseResult result{one.name, printable(one.source), printable(one.candidate), Status::Error, "it was never run"};
@@ -157,7 +191,7 @@ void Gate::choose_cases(std::vector<Case> all, const Baseline& baseline) {
     if (!settings_.machine.empty()) one.machine = settings_.machine;
     cases_.push_back(std::move(one));
   }
-  report_.digest = digest_of(names);
+  report_.digest = digest_of(whole_suite);
   if (report_.shard.index != 1) return;  // one shard reports what is missing, so that the shards add up
   const std::set<std::string> claimed(entries.begin(), entries.end());
   for (const auto& [name, entry] : baseline) {
@@ -168,16 +202,6 @@ void Gate::choose_cases(std::vector<Case> all, const Baseline& baseline) {
                              .message = "it is in the baseline, but no longer in the suite; --update drops it",
                              .baseline = entry.metrics});
   }
-}
-
-void Gate::protect_inputs(const std::string& suite) {
-  std::vector<std::string> inputs = {suite};
-  for (Case& one : cases_) {
-    for (const Option& option : one.work_options()) {
-      for (const std::string* path : paths_in(option)) inputs.push_back(inside(one.folder, *path));
-    }
-  }
-  protect(std::move(inputs), settings_.reports);
 }
 
 void Gate::complete(std::size_t job, Outcome outcome) {
@@ -201,6 +225,7 @@ void Gate::conclude(std::size_t position, Outcome outcome) {
   result.details = std::move(outcome.details);
   result.metrics = std::move(outcome.metrics);
   result.seconds = outcome.seconds;
+  result.notes.insert(result.notes.end(), outcome.notes.begin(), outcome.notes.end());
   if (!settings_.reports.html.empty()) result.page = std::move(outcome.page);
   if (result.status == Status::KnownFailure) result.message = one.known_failure + ": " + result.message;
   if (result.status == Status::Fixed) result.message = "it passes now; remove its known_failure: " + one.known_failure;
@@ -233,10 +258,11 @@ GateReport Gate::finish() {
 }
 
 GateReport merge_reports(const std::vector<std::string>& paths, const ReportSettings& settings) {
+  withdraw_reports(settings.files(), paths);
   require(!paths.empty(), "there is no report to merge");
   require(settings.update == !settings.baseline.empty(),
           "when merging, --baseline and --update go together: the shards have made the comparison already");
-  protect(paths, settings);
+  check_paths(paths_of(settings, paths));
   GateReport merged;
   std::set<std::size_t> seen;
   for (const std::string& path : paths) {

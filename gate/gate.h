@@ -16,6 +16,7 @@ struct ReportSettings {
   std::string junit, json, markdown, html;
 
   Options options();
+  std::vector<std::string> files() const { return {junit, json, markdown, html}; }
 };
 
 struct GateSettings {
@@ -48,13 +49,12 @@ class Gate {
 
  private:
   void choose_cases(std::vector<Case> all, const Baseline& baseline);
-  void protect_inputs(const std::string& suite);
   void conclude(std::size_t position, Outcome outcome);
 
   GateSettings settings_;
   std::string program_;
   Listener listener_;
-  Cache cache_;
+  Cache cache_{"", ""};
   bool has_baseline_ = false;
   GateReport report_;  // its first results are those of `cases_`
   std::vector<Case> cases_;

@@ -30,25 +30,16 @@ bool varies(const Tensor& tensor) {
   return false;
 }
 
-// The user's first inputs, or else the archive's, unless those are all zeros or ones, or else seeded noise.
-std::vector<Sample> choose_samples(const verify::Side& source, const verify::Boundary& boundary,
-                                   const verify::Settings& settings) {
-  constexpr std::size_t kMostSamples = 16;
-  std::vector<Sample> samples;
-  if (settings.given) {
-    settings.given([&](const verify::GivenInputs& given) {
-      if (samples.size() < kMostSamples) samples.push_back(given.tensors);
-    });
-    return samples;
-  }
+// The archive's inputs, unless those are all zeros or ones, or else seeded noise.
+Sample own_sample(const verify::Side& source, const verify::Boundary& boundary, const verify::Settings& settings) {
   const std::vector<Shape> shapes = boundary.common_input_shapes();
   const Sample& own = source.model().sample_inputs;
   bool usable = std::any_of(own.begin(), own.end(), varies);
   for (std::size_t i = 0; i < own.size(); ++i)
     usable = usable && TensorType{own[i].dtype(), shapes[i]}.admits(own[i].type());
-  if (usable) return {own};
+  if (usable) return own;
   const verify::Generator generator(source, verify::choose_sizes(source.model(), shapes), settings);
-  return {generator.make(verify::recipes().front(), 0, 0, 0)};
+  return generator.make(verify::recipes().front(), 0, 0, 0);
 }
 
 Sample with_first_state(const Model& model, Sample inputs) {
@@ -82,28 +73,21 @@ class OutputError {
   bool is_real_ = true;
 };
 
-// That of the worst output. Nothing if there is no result on these inputs.
-std::optional<double> output_error(const verify::Side& source, const verify::Side& candidate,
-                                   const verify::Boundary& boundary, const std::vector<Sample>& samples) {
-  std::map<std::size_t, OutputError> errors;
+// Adds each output's error on one sample, unless a model has no result for it.
+void add_errors(const verify::Side& source, const verify::Side& candidate, const verify::Boundary& boundary,
+                const Sample& sample, std::map<std::size_t, OutputError>& errors) {
   try {
-    for (const Sample& sample : samples) {
-      const Sample inputs = with_first_state(source.model(), sample);
-      const Sample expected = source.run(inputs);
-      const Sample actual = candidate.run(boundary.candidate_inputs(inputs, candidate.graph()));
-      for (const verify::OutputLink& link : boundary.outputs()) {
-        const Tensor& wanted = expected[link.source];
-        if (actual[link.candidate].size() != wanted.size()) return std::nullopt;
-        errors[link.source].add(wanted, link.layout.to_source(actual[link.candidate], wanted.shape()));
-      }
+    const Sample inputs = with_first_state(source.model(), sample);
+    const Sample expected = source.run(inputs);
+    const Sample actual = candidate.run(boundary.candidate_inputs(inputs, candidate.graph()));
+    for (const verify::OutputLink& link : boundary.outputs()) {
+      const Tensor& wanted = expected[link.source];
+      if (actual[link.candidate].size() != wanted.size()) continue;
+      errors[link.source].add(wanted, link.layout.to_source(actual[link.candidate], wanted.shape()));
     }
   } catch (const Error& error) {
     if (!verify::is_models_failure(error)) throw;
-    return std::nullopt;
   }
-  double worst = 0;
-  for (const auto& entry : errors) worst = std::max(worst, entry.second.value());
-  return worst;
 }
 
 }  // namespace
@@ -119,13 +103,24 @@ Metrics measure(const Case& one, const ModelFile& source, const ModelFile& candi
   const verify::Boundary boundary(source.model, candidate.model, settings, unused);
   const verify::Side source_side(source.model, reference_kernels(source.model.dialect), *settings.parallel);
   const verify::Side candidate_side(candidate.model, reference_kernels(candidate.model.dialect), *settings.parallel);
-  const std::vector<Sample> samples = choose_samples(source_side, boundary, settings);
-  if (const auto error = output_error(source_side, candidate_side, boundary, samples)) {
-    metrics.values["error"] = *error < 1e-10 ? 0 : three_digits(*error);  // float64's own rounding is no error
+  std::map<std::size_t, OutputError> errors;
+  std::optional<Sample> first;
+  const auto use = [&](const verify::GivenInputs& sample) {
+    if (!first) first = sample.tensors;
+    add_errors(source_side, candidate_side, boundary, sample.tensors, errors);
+  };
+  if (settings.given) {
+    settings.given(use);
+  } else {
+    use({.tensors = own_sample(source_side, boundary, settings)});
+  }
+  for (const auto& output : errors) {
+    const double error = output.second.value();  // float64's own rounding counts as none
+    metrics.values["error"] = std::max(metrics.values["error"], error < 1e-10 ? 0 : three_digits(error));
   }
   if (one.timing) {
     Model timed = candidate.model;
-    timed.sample_inputs = boundary.candidate_inputs(with_first_state(source.model, samples.front()), timed.entry());
+    timed.sample_inputs = boundary.candidate_inputs(with_first_state(source.model, *first), timed.entry());
     timed.sample_inputs.resize(timed.user_input_count());
     const RunTime time = time_of(one, timed);
     metrics.time = {time.machine, three_digits(time.seconds), three_digits(time.noise)};

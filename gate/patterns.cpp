@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
+#include <span>
 
 #include "gate/paths.h"
-#include "runtime/core/error.h"
+#include "runtime/core/folders.h"
 
 namespace circlet::gate {
 namespace {
@@ -15,32 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kWildcards = "*?[";
-
-std::vector<fs::directory_entry> entries_of(const fs::path& folder) {
-  std::error_code problem;
-  if (!fs::is_directory(folder, problem)) return {};
-  std::vector<fs::directory_entry> entries;
-  for (fs::directory_iterator at(folder, problem); !problem && at != fs::directory_iterator(); at.increment(problem)) {
-    entries.push_back(*at);
-  }
-  // A folder that cannot be listed may hold cases.
-  in_file(folder.string(), [&] { require(!problem, "cannot be listed: {}", problem.message()); });
-  return entries;
-}
-
-// `start` and the folders below it, but for hidden ones and links, which may lead in a circle.
-void add_folders(const fs::path& root, const fs::path& start, std::set<fs::path>& found) {
-  for (std::vector<fs::path> open = {start}; !open.empty();) {
-    const fs::path folder = open.back();
-    open.pop_back();
-    if (!found.insert(folder).second) continue;
-    for (const fs::directory_entry& entry : entries_of(root / folder)) {
-      std::error_code ignored;
-      const fs::path name = entry.path().filename();
-      if (fs::is_directory(entry.symlink_status(ignored)) && name.native()[0] != '.') open.push_back(folder / name);
-    }
-  }
-}
 
 std::string escaped(const std::string& text) {
   std::string literal;
@@ -52,24 +27,54 @@ std::string escaped(const std::string& text) {
 
 }  // namespace
 
-bool is_pattern(const std::string& folder, const std::string& path) {
-  return path.find_first_of(kWildcards) != std::string::npos && !exists(inside(folder, path));
+bool FileFinder::is_pattern(const std::string& path) const {
+  return path.find_first_of(kWildcards) != std::string::npos && !exists(inside(folder_, path));
 }
 
-std::vector<std::string> expand_pattern(const std::string& folder, const std::string& pattern) {
+// Tries only the names that hold the rarest of the pattern's plain pieces, or a pattern for each of many models would
+// cost the square of their number.
+std::vector<std::string> FileFinder::names_that_fit(const std::string& folder, const std::string& pattern) {
+  const auto [entry, is_new] = listings_.try_emplace(folder);
+  auto& [names, endings] = entry->second;
+  if (is_new) {
+    names = names_in(folder);
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      for (std::string_view rest = names[i]; !rest.empty(); rest.remove_prefix(1)) endings.emplace_back(rest, i);
+    }
+    std::sort(endings.begin(), endings.end());
+  }
+  std::span rarest(endings);
+  for (std::string_view rest = std::string_view(pattern).substr(0, pattern.find('[')); !rest.empty();) {
+    const std::string_view piece = rest.substr(0, rest.find_first_of(kWildcards));
+    const auto first =
+        std::partition_point(endings.begin(), endings.end(), [&](const auto& one) { return one.first < piece; });
+    const auto last =
+        std::partition_point(first, endings.end(), [&](const auto& one) { return one.first.starts_with(piece); });
+    if (last - first < std::ssize(rarest)) rarest = {first, last};
+    rest.remove_prefix(std::min(rest.size(), piece.size() + 1));
+  }
+  std::set<std::size_t> positions;
+  for (const auto& ending : rarest) positions.insert(ending.second);
+  std::vector<std::string> fitting;
+  for (const std::size_t position : positions) {
+    if (fnmatch(pattern.c_str(), names[position].c_str(), FNM_PERIOD) == 0) fitting.push_back(names[position]);
+  }
+  return fitting;
+}
+
+std::vector<std::string> FileFinder::expand(const std::string& pattern) {
   std::set<fs::path> found = {fs::path()};
   for (const fs::path& part : fs::path(pattern)) {
     std::set<fs::path> next;
     for (const fs::path& path : found) {
+      const std::string folder = inside(folder_, path);
       if (part == "**") {
-        add_folders(folder, path, next);
-      } else if (part.native().find_first_of(kWildcards) == std::string::npos) {
-        if (exists(inside(folder, path / part))) next.insert(path / part);
-      } else {
-        for (const fs::directory_entry& entry : entries_of(folder / path)) {
-          const fs::path name = entry.path().filename();
-          if (fnmatch(part.c_str(), name.c_str(), FNM_PERIOD) == 0) next.insert(path / name);
-        }
+        if (!trees_.contains(folder)) trees_[folder] = folders_below(folder);
+        for (const std::string& below : trees_[folder]) next.insert(below.empty() ? path : path / below);
+      } else if (part.native().find_first_of(kWildcards) != std::string::npos) {
+        for (const std::string& name : names_that_fit(folder, part)) next.insert(path / name);
+      } else if (exists(inside(folder, part))) {
+        next.insert(path / part);
       }
     }
     found = std::move(next);

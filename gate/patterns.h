@@ -1,14 +1,34 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 namespace circlet::gate {
 
-// Whether it has *, ? or [, and is not simply a file's name.
-bool is_pattern(const std::string& folder, const std::string& path);
-// The paths that fit, sorted and relative as the pattern is. A part "**" stands for any number of folders.
-std::vector<std::string> expand_pattern(const std::string& folder, const std::string& pattern);
+// Finds the files below a suite's folder. Each folder is listed once, however many cases search it.
+class FileFinder {
+ public:
+  explicit FileFinder(std::string folder) : folder_(std::move(folder)) {}
+
+  // Whether it has *, ? or [, and is not simply a file's name.
+  bool is_pattern(const std::string& path) const;
+  // The paths that fit, sorted and relative as the pattern is. A part "**" stands for any number of folders.
+  std::vector<std::string> expand(const std::string& pattern);
+
+ private:
+  struct Listing {
+    std::vector<std::string> names;
+    std::vector<std::pair<std::string_view, std::size_t>> endings;  // all of every name, sorted, with its position
+  };
+
+  std::vector<std::string> names_that_fit(const std::string& folder, const std::string& pattern);
+
+  std::string folder_;
+  std::map<std::string, Listing> listings_;
+  std::map<std::string, std::vector<std::string>> trees_;
+};
+
 // Fills in {dir}, {dirname} and {stem} from the source's path. In a pattern, what is filled in matches only itself.
 std::string fill_in(const std::string& text, const std::string& source, bool as_pattern = false);
 

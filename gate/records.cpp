@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "commands/option_values.h"
 #include "commands/version.h"
@@ -43,7 +44,9 @@ class Document {
  public:
   Document(const std::string& path, const char* kind, int version) : text_(Bytes::map_file(path).text()) {
     require(text_.find("\n<<<<<<< ") == std::string::npos, "has an unresolved merge conflict");
+    refuse_repeated_keys();
     root_ = Json::parse(text_);
+    require(!root_.contains("error"), "is from a run that ended without a verdict");
     require(root_.is_object() && root_.contains("version") && root_.contains("cases"), "is not {}", kind);
     require(root_["version"].is_number() && root_["version"] == version,
             "is not of version {}, the one that this Circlet reads", version);
@@ -53,7 +56,7 @@ class Document {
 
   // `keys` lead to the object.
   void require_known(const Json& object, const Strings& known, Strings keys) const {
-    require(object.is_object(), "line {}: an object must stand here", line_of(keys));
+    if (!object.is_object()) fail(ErrorKind::BadInput, "line {}: an object must stand here", line_of(keys));
     for (const auto& item : object.items()) {
       if (std::find(known.begin(), known.end(), item.key()) != known.end()) continue;
       keys.push_back(item.key());
@@ -72,6 +75,19 @@ class Document {
   }
 
  private:
+  // A merge can leave both sides of a conflict, and the parser would silently keep the last.
+  void refuse_repeated_keys() const {
+    std::vector<std::set<std::string>> keys_of_open_objects;
+    const Json nothing = Json::parse(text_, [&](int /*depth*/, Json::parse_event_t event, const Json& key) {
+      if (event == Json::parse_event_t::object_start) keys_of_open_objects.emplace_back();
+      if (event == Json::parse_event_t::object_end) keys_of_open_objects.pop_back();
+      if (event == Json::parse_event_t::key && !keys_of_open_objects.back().insert(key.get<std::string>()).second) {
+        fail(ErrorKind::BadInput, "has the key {} twice in one object; keep the one that is right", key.dump());
+      }
+      return event != Json::parse_event_t::object_end;  // the parser searches all that is kept, at each object
+    });
+  }
+
   std::string text_;
   Json root_;
 };
@@ -145,7 +161,7 @@ std::string encode_job(Case one) {
   job["to_beat"] = metrics_json({.time = one.time_to_beat});
   for (const Option& option : one.work_options()) {
     const OptionValue value = option_value(option);
-    if (value == OptionValue(Strings())) continue;
+    if (value == OptionValue(Strings()) || value == OptionValue(std::string())) continue;
     job["options"][option.name] = std::visit([](const auto& held) { return Json(held); }, value);
   }
   std::string bytes;
@@ -175,7 +191,8 @@ std::string encode_outcome(const Outcome& outcome) {
                {"details", outcome.details},
                {"page", outcome.page},
                {"metrics", metrics_json(outcome.metrics)},
-               {"seconds", outcome.seconds}});
+               {"seconds", outcome.seconds},
+               {"notes", outcome.notes}});
 }
 
 std::optional<Outcome> decode_outcome(std::string_view text) {
@@ -183,7 +200,7 @@ std::optional<Outcome> decode_outcome(std::string_view text) {
     const Json json = Json::parse(text);
     return Outcome{
         json.at("verdict"), json.at("message"), json.at("details"), json.at("page"), metrics_from(json.at("metrics")),
-        json.at("seconds")};
+        json.at("seconds"), json.at("notes")};
   } catch (const Json::exception&) {
     return std::nullopt;
   }

@@ -117,6 +117,11 @@ std::string to_terminal(const GateReport& report) {
     text += printable(fmt::format("{}: {}", status_words(result->status), result->name)) + "\n";
     text += indented(result->fails() && !result->details.empty() ? result->details : notes_text(*result));
   }
+  const auto has_baseline = [](const CaseResult& result) { return result.baseline.has_value(); };
+  if (!report.has_recorded && !report.cases.empty() &&
+      std::none_of(report.cases.begin(), report.cases.end(), has_baseline)) {
+    text += "no case has a baseline, so no regression could show; --update records one\n";
+  }
   return text + printable(headline(report)) + "\n";
 }
 

@@ -29,6 +29,7 @@ struct Outcome {
   std::string details, page;
   Metrics metrics;
   double seconds = 0;
+  std::vector<std::string> notes;  // what went unchecked
 };
 
 enum class Status { Passed, Fixed, Dropped, KnownFailure, Different, Regressed, Missing, Error };
@@ -55,9 +56,10 @@ struct Shard {
 
 struct GateReport {
   std::string suite, circlet_version;
-  std::string digest;  // of the names of all the suite's cases, so that only shards of one suite merge
+  std::string digest;  // of the names and settings of all the suite's cases, so that only shards of one suite merge
   Shard shard;
   std::vector<CaseResult> cases;  // by name
+  bool has_recorded = false;      // its results have become the baseline
 
   std::size_t count(Status status) const;
   int exit_status() const;

@@ -4,6 +4,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <csignal>
 #include <set>
 
 #include "commands/option_values.h"
@@ -35,7 +36,8 @@ std::string scalar_text(const toml::node& node) {
 
 // A table is the list of what the command line would take: {x = [0, 1]} is ["x=0:1"]. TOML reads the unquoted key
 // encoder.fc as a table within a table.
-void add_pairs(const toml::table& table, const std::string& prefix, Strings& pairs) {
+void add_pairs(const toml::table& table, const std::string& prefix,
+               std::map<toml::source_position, std::string>& pairs) {
   for (const auto& [key, node] : table) {
     const std::string name = prefix + std::string(key.str());
     require(name.size() < 2000, "a key is {} bytes long", name.size());  // which bounds the recursion too
@@ -44,9 +46,9 @@ void add_pairs(const toml::table& table, const std::string& prefix, Strings& pai
     } else if (const toml::array* parts = node.as_array()) {
       std::string text;
       for (const toml::node& part : *parts) text += (text.empty() ? "" : ":") + scalar_text(part);
-      pairs.push_back(name + "=" + text);
+      pairs[node.source().begin] = name + "=" + text;
     } else {
-      pairs.push_back(name + "=" + scalar_text(node));
+      pairs[node.source().begin] = name + "=" + scalar_text(node);
     }
   }
 }
@@ -58,7 +60,9 @@ OptionValue value_of(const toml::node& node) {
   if (const auto* text = node.as_string()) return text->get();
   Strings list;
   if (const toml::table* table = node.as_table()) {
-    add_pairs(*table, "", list);
+    std::map<toml::source_position, std::string> pairs;  // as they are written, since the last `layer` rule wins
+    add_pairs(*table, "", pairs);
+    for (const auto& pair : pairs) list.push_back(pair.second);
   } else {
     require(node.is_array(), "no setting takes a date or a time; put it in quotes");
     for (const toml::node& element : *node.as_array()) list.push_back(scalar_text(element));
@@ -74,30 +78,27 @@ std::set<std::string> apply(const toml::table& table, Case& target) {
     at_line(entry.first.source(), [&] {
       const Option& option = find_option(options, entry.first.str());
       require(names.insert(option.name).second, "'{}' is set twice", option.name);
-      const OptionValue value = value_of(entry.second);
-      set_option(option, value);
-      // An empty candidate would silently check Circlet's own conversion instead.
-      require(!option.is_path || value != OptionValue(std::string()), "'{}' is empty", option.name);
+      set_option(option, value_of(entry.second));
     });
   }
   return names;
 }
 
 // What `text` stands for in the case of this source.
-Strings matches(const Case& one, const std::string& text) {
+Strings matches(FileFinder& finder, const Case& one, const std::string& text) {
   const std::string path = tidy_path(fill_in(text, one.source));
-  if (!is_pattern(one.folder, text) || exists(inside(one.folder, path))) return {path};
-  Strings found = expand_pattern(one.folder, tidy_path(fill_in(text, one.source, true)));
+  if (!finder.is_pattern(text) || exists(inside(one.folder, path))) return {path};
+  Strings found = finder.expand(tidy_path(fill_in(text, one.source, true)));
   require(!found.empty(), "no file matches '{}'", path);
   return found;
 }
 
-Strings sources_of(const Case& written) {
-  Strings sources = matches({.folder = written.folder}, written.source);
+Strings sources_of(FileFinder& finder, const Case& written) {
+  Strings sources = matches(finder, {.folder = written.folder}, written.source);
   std::set<std::string> excluded;
   for (const std::string& pattern : written.exclude) {
     const std::string tidy = tidy_path(pattern);
-    for (const std::string& path : expand_pattern(written.folder, tidy)) excluded.insert(path);
+    for (const std::string& path : finder.expand(tidy)) excluded.insert(path);
     excluded.insert(tidy);
   }
   std::erase_if(sources, [&](const std::string& source) { return excluded.contains(source); });
@@ -105,11 +106,11 @@ Strings sources_of(const Case& written) {
   return sources;
 }
 
-void resolve_paths(Case& one) {
+void resolve_paths(FileFinder& finder, Case& one) {
   for (const Option& option : one.verify.options()) {
     if (auto* const* list = std::get_if<Strings*>(&option.field); list != nullptr && option.is_path) {
       for (const std::string& text : std::exchange(**list, {})) {
-        for (const std::string& path : matches(one, text)) (*list)->push_back(path);
+        for (const std::string& path : matches(finder, one, text)) (*list)->push_back(path);
       }
       continue;
     }
@@ -139,7 +140,7 @@ std::string made_up_name(Case one, const std::set<std::string>& own) {
 
 class SuiteReader {
  public:
-  explicit SuiteReader(const std::string& path) : defaults_{.folder = folder_of(path)} {}
+  explicit SuiteReader(const std::string& path) : defaults_{.folder = folder_of(path)}, finder_(defaults_.folder) {}
 
   std::vector<Case> read(const toml::table& root) {
     for (const auto& entry : root)
@@ -180,16 +181,17 @@ class SuiteReader {
     const std::set<std::string> own = apply(table, written);
     at_line(table.source(), [&] {
       written.validate();
-      const bool names_source = is_pattern(written.folder, written.source) && fill_in(written.name, "") == written.name;
-      for (const std::string& source : sources_of(written)) {
+      const bool names_source = finder_.is_pattern(written.source) && fill_in(written.name, "") == written.name;
+      for (const std::string& source : sources_of(finder_, written)) {
         Case one = written;
         one.source = source;
-        resolve_paths(one);
-        for (const std::string& candidate : written.candidate.empty() ? Strings{""} : matches(one, written.candidate)) {
+        resolve_paths(finder_, one);
+        for (const std::string& candidate :
+             written.candidate.empty() ? Strings{""} : matches(finder_, one, written.candidate)) {
           one.candidate = candidate;
           one.name = fill_in(written.name, source);
           if (names_source) one.name += ": " + source;
-          if (is_pattern(written.folder, written.candidate)) one.name += ": " + candidate;
+          if (finder_.is_pattern(written.candidate)) one.name += ": " + candidate;
           if (written.name.empty()) one.name = made_up_name(one, own);
           add(one, !written.name.empty());
         }
@@ -211,6 +213,7 @@ class SuiteReader {
   }
 
   Case defaults_;
+  FileFinder finder_;
   std::vector<Case> cases_;
   std::set<std::string> names_, written_;
   std::map<std::string, std::size_t> repeats_;
@@ -221,7 +224,7 @@ void refuse_deep_keys(const std::string& text) {
   constexpr std::ptrdiff_t kHarmlessDots = 200;
   if (std::count(text.begin(), text.end(), '.') <= kHarmlessDots) return;
   const int status = ChildProcess([&](Sink&) { static_cast<void>(toml::parse(text)); }).wait();
-  require(!WIFSIGNALED(status), "its keys are nested too deep");
+  require(!WIFSIGNALED(status) || WTERMSIG(status) != SIGSEGV, "its keys are nested too deep");
 }
 
 }  // namespace
@@ -235,7 +238,8 @@ std::vector<Case> read_suite(const std::string& path) {
     } catch (const toml::parse_error& error) {
       const bool is_escape = error.description().find("escape") != std::string_view::npos;
       throw Error(ErrorKind::BadInput, fmt::format("line {}: {}", error.source().begin.line, error.description()),
-                  is_escape ? "Write paths with forward slashes, or in single quotes." : "A suite is TOML, which must be saved as UTF-8, not as UTF-16.");
+                  is_escape ? "Write paths with forward slashes, or in single quotes."
+                            : "A suite is TOML, which must be saved as UTF-8, not as UTF-16.");
     }
   });
 }

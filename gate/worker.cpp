@@ -47,6 +47,9 @@ Outcome run_case(Case one, std::int64_t threads) {
   const verify::Report report = verify_files(one.source, one.candidate, settings);
   outcome.verdict = report.equivalent() ? Outcome::Verdict::Equivalent : Outcome::Verdict::Different;
   if (!report.equivalent()) outcome.message = printable(one_line(report.faults.front()));
+  for (const verify::Warning& warning : report.warnings) {
+    if (warning.kind == "unchecked") outcome.notes.push_back("unchecked: " + printable(warning.message));
+  }
   outcome.details = verify::to_terminal(report);
   outcome.page = verify::to_html(report);
   return outcome;
@@ -76,7 +79,8 @@ class Worker {
     std::string how = WIFSIGNALED(status) ? fmt::format("signal {}", WTERMSIG(status))
                                           : fmt::format("status {}", WEXITSTATUS(status));
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) how += ", as when memory runs out";
-    return fmt::format("its process ended without a result, with {}\n{}", how, process_.errors().text().substr(0, 4096));
+    return fmt::format("its process ended without a result, with {}\n{}", how,
+                       process_.errors().text().substr(0, 4096));
   }
 
   double time_limit_;
@@ -115,7 +119,8 @@ void run_jobs(const std::string& program, std::span<const std::string> jobs, std
   constexpr unsigned kMicrosecondsBetweenLooks = 2000;
   std::map<std::size_t, Worker> running;
   for (std::size_t next = 0; next < jobs.size() || !running.empty();) {
-    for (; next < jobs.size() && running.size() < at_once; ++next) running.try_emplace(next, program, jobs[next], threads);
+    for (; next < jobs.size() && running.size() < at_once; ++next)
+      running.try_emplace(next, program, jobs[next], threads);
     usleep(kMicrosecondsBetweenLooks);
     check_interrupt();
     for (auto worker = running.begin(); worker != running.end();) {

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "commands/inputs.h"
+#include "commands/paths.h"
 #include "kernels/fast/isa.h"
 #include "kernels/fast/machine.h"
 #include "kernels/fast/memory.h"
@@ -206,7 +207,7 @@ std::vector<BenchRow> BenchReport::by_source_line() const {
 BenchReport bench(Model model, const BenchSettings& settings) {
   require(settings.repeat >= 0 && settings.repeat <= kMostRuns, "the number of runs must be from 1 to {}, not {}",
           kMostRuns, settings.repeat);
-  BenchReport report{.model = model.path};
+  BenchReport report{.model = shareable_path(model.path)};
   Runner runner(std::move(model), settings.run);
   std::vector<Tensor> user_inputs = chosen_inputs(runner.model(), settings.inputs, report.notes);
   for (Tensor& input : user_inputs) input = resident(input);

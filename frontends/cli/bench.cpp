@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "commands/load.h"
+#include "commands/paths.h"
 #include "frontends/cli/command.h"
 #include "frontends/cli/terminal.h"
 #include "runtime/core/error.h"
@@ -17,9 +18,8 @@ struct Fields {
 
 ExitStatus run_bench(const Fields& fields) {
   require(fields.other.empty() || fields.baseline.empty(), "give a second model or --baseline, not both");
-  for (const std::string& written : {fields.json, fields.trace, fields.output}) {
-    refuse_overwriting(written, {fields.model, fields.other, fields.baseline, fields.settings.inputs});
-  }
+  check_paths({.read = {fields.model, fields.other, fields.baseline, fields.settings.inputs},
+               .written = {fields.json, fields.trace, fields.output}});
   std::optional<BenchReport> baseline;
   if (!fields.baseline.empty()) baseline = read_bench_report(fields.baseline);
   if (!fields.other.empty()) baseline = bench(load_model(fields.other), fields.settings);

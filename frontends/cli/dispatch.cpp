@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "commands/limit_options.h"
+#include "commands/stale_reports.h"
 #include "commands/version.h"
 #include "frontends/cli/command.h"
 #include "runtime/core/error.h"
@@ -25,6 +26,9 @@ void declare(CLI::App& parser, const Command& command, const Option& option, boo
     declared = parser.add_option(spelling, *std::get<std::string*>(option.field), option.help);
   }
   declared->type_name(option.value_name);
+  if (!option.value_name.empty()) {
+    declared->check([](const std::string& text) { return text.empty() ? "it is empty; is a variable unset?" : ""; });
+  }
   declared->required(std::find(command.required.begin(), command.required.end(), option.name) !=
                      command.required.end());
 }
@@ -34,6 +38,19 @@ void declare_limits(CLI::App& parser) {
     auto& field = *reinterpret_cast<std::uint64_t*>(std::get<std::int64_t*>(limit.field));
     parser.add_option("--" + limit.name, field, limit.help)->type_name("N")->group("Limits")->capture_default_str();
   }
+}
+
+// A command line that cannot be parsed is a run without a verdict too.
+void withdraw_named_reports(const CLI::App& parser) {
+  std::vector<std::string> reports, inputs;
+  for (const CLI::App* command : parser.get_subcommands()) {
+    for (const CLI::Option* option : command->get_options()) {
+      const bool is_report = option->check_lname("json") || option->check_lname("junit") ||
+                             option->check_lname("html") || option->check_lname("markdown");
+      for (const std::string& path : option->results()) (is_report ? reports : inputs).push_back(path);
+    }
+  }
+  withdraw_reports(reports, inputs);
 }
 
 }  // namespace
@@ -55,6 +72,7 @@ ExitStatus dispatch(const std::vector<Command>& commands, int argc, char** argv)
     parser.exit(request);
     return kDone;
   } catch (const CLI::Error& error) {
+    withdraw_named_reports(parser);
     throw Error(ErrorKind::BadInput, error.what(), "Add --help to see what the command takes.");
   }
   for (const Command& command : commands) {

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "commands/load.h"
+#include "commands/paths.h"
 #include "frontends/cli/command.h"
 #include "frontends/cli/terminal.h"
 
@@ -24,7 +25,7 @@ Command inspect_command() {
       .required = {"model"},
       .run =
           [fields] {
-            for (const std::string& output : {fields->json, fields->state}) refuse_overwriting(output, {fields->model});
+            check_paths({.read = {fields->model}, .written = {fields->json, fields->state}});
             const Model model = load_model(fields->model);
             if (!fields->json.empty()) write_file(fields->json, describe_model_as_json(model));
             if (!fields->state.empty()) write_initial_state(model, fields->state);

@@ -91,7 +91,7 @@ Interpreter::Interpreter(const std::string& model, const Flags& flags, const Ker
     : content_(guarded([&] {
         auto settings = settings_from<RunSettings>(flags);
         settings.kernel_set = library::to_kernel_set(kernels);
-        return std::make_unique<Content>(load_model(model), settings);
+        return std::make_unique<Content>(load_copy(model), settings);
       })) {}
 
 Interpreter::Interpreter(Interpreter&& other) noexcept = default;

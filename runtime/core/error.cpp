@@ -12,6 +12,16 @@ bool is_safe(char32_t code) {
   return !is_control && !reorders_text && code != 0xfffe && code != 0xffff;
 }
 
+// A cause may quote a name with a line break in it, which must not pass for the start of another message.
+std::string continued(std::string_view text) {
+  std::string lines;
+  for (const char letter : printable(text, true)) {
+    if (lines.ends_with('\n') && letter != ' ') lines += "  ";
+    lines += letter;
+  }
+  return lines;
+}
+
 }  // namespace
 
 std::string printable(std::string_view text, bool keep_newlines) {
@@ -52,13 +62,13 @@ Error& Error::at_node(std::string_view name, std::string_view op, std::string_vi
 void Error::compose() {
   message_ = file_.empty() ? "" : printable(file_) + ": ";
   if (op_.empty()) {
-    message_ += printable(cause_, true);
+    message_ += continued(cause_);
   } else {
     message_ += fmt::format("node '{}' ({})", printable(node_), printable(op_));
     if (!source_line_.empty()) message_ += "\n  source: " + printable(source_line_);
-    message_ += "\n  cause:  " + printable(cause_, true);
+    message_ += "\n  cause:  " + continued(cause_);
   }
-  if (!fix_.empty()) message_ += "\n  fix:    " + printable(fix_, true);
+  if (!fix_.empty()) message_ += "\n  fix:    " + continued(fix_);
 }
 
 void detail::throw_formatted(ErrorKind kind, fmt::string_view text, fmt::format_args values) {

@@ -173,17 +173,11 @@ void write_file(const std::string& path, std::string_view content) {
   file.commit();
 }
 
-void refuse_overwriting(const std::string& output, const std::vector<std::string>& inputs) {
-  for (const std::string& input : inputs) {
-    std::error_code absent;
-    if (output.empty() || input.empty() || !fs::exists(output, absent)) continue;
-    // A folder of samples makes every file in it an input.
-    if (fs::equivalent(output, input, absent) ||
-        fs::equivalent(fs::absolute(output, absent).parent_path(), input, absent)) {
-      throw Error(Error(ErrorKind::BadInput, "is an input, and would be overwritten", "Choose another output name.")
-                      .in_file(output));
-    }
-  }
+void replace_together(std::deque<OutputFile>& files, const std::vector<std::string>& leftovers) {
+  for (OutputFile& file : files) file.close();
+  for (const std::string& path : leftovers) unlink(path.c_str());
+  for (const OutputFile& file : files) unlink(file.target().c_str());
+  for (OutputFile& file : files) file.commit();
 }
 
 }  // namespace circlet

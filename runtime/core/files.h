@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <memory>
 #include <span>
 #include <string>
@@ -14,7 +15,7 @@ struct Bytes {
   std::span<const std::byte> data;
   std::shared_ptr<const void> owner;
 
-  static Bytes map_file(const std::string& path);  // errors name the file
+  static Bytes map_file(const std::string& path);   // errors name the file
   static Bytes read_file(const std::string& path);  // a copy, which stays as it is when the file is saved again
   static Bytes own(std::vector<std::byte> content);
   static Bytes copy(std::string_view content);
@@ -86,7 +87,7 @@ class ScratchFile final : public Sink {
 
 void write_file(const std::string& path, std::string_view content);
 
-// Throws if `output` is one of the `inputs` under any name. Empty paths are ignored.
-void refuse_overwriting(const std::string& output, const std::vector<std::string>& inputs);
+// Commits the files as one set, and removes `leftovers` of an earlier one. Even a kill leaves no mixture of the two.
+void replace_together(std::deque<OutputFile>& files, const std::vector<std::string>& leftovers);
 
 }  // namespace circlet

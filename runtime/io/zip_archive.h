@@ -47,7 +47,8 @@ class ZipWriter {
 
   // The member's content is the parts, one after another.
   void add(const std::string& name, std::initializer_list<std::span<const std::byte>> parts);
-  void add_text(const std::string& name, std::string_view text) { add(name, {std::as_bytes(std::span(text))}); }
+  void add_bytes(const std::string& name, Bytes content) { members_.emplace_back(name, std::move(content)); }
+  void add_text(const std::string& name, std::string_view text) { add_bytes(name, Bytes::copy(text)); }
   void finish();  // writes the archive
 
  private:

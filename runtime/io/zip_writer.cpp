@@ -8,7 +8,7 @@ namespace circlet {
 void ZipWriter::add(const std::string& name, std::initializer_list<std::span<const std::byte>> parts) {
   MemorySink content;
   for (const std::span<const std::byte> part : parts) content.write(part);
-  members_.emplace_back(name, content.take());
+  add_bytes(name, content.take());
 }
 
 void ZipWriter::finish() {

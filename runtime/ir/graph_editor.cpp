@@ -169,12 +169,12 @@ void GraphEditor::replace_uses(ValueId old_value, ValueId new_value) {
 }
 
 void GraphEditor::absorb(NodeId id, const Node& other, Place place) {
-  // A node can stand for thousands of equal ones. Looking for repeats only among the latest keeps that linear.
-  constexpr std::ptrdiff_t kLookBack = 32;
+  // A node can stand for thousands of others, and hands its origins on to each node that is made from it.
+  constexpr std::size_t kMostOrigins = 32;
   std::vector<Origin>& origins = link(id).node.origins;
   for (const Origin& origin : other.origins) {
-    const auto recent = origins.end() - std::min(kLookBack, std::ssize(origins));
-    if (std::find(recent, origins.end(), origin) == origins.end()) origins.push_back(origin);
+    if (origins.size() >= kMostOrigins) break;
+    if (std::find(origins.begin(), origins.end(), origin) == origins.end()) origins.push_back(origin);
   }
   note_change(id, place);
 }

@@ -7,7 +7,8 @@ import struct
 import subprocess
 
 import pytest
-from archives import FIXTURES, INPUTS, MODEL, members, with_graph, written, zipped
+from archives import FIXTURES, MODEL, members, written, zipped
+from synthetic import Program
 
 AWKWARD = [0, 1, 2, -1, -2, 33, 1000, 2**16, 2**31 - 1, -(2**31), 2**32 - 1, 2**40, 2**62, 2**63 - 1, -(2**63)]
 PROGRAMS = ["convolutions", "gathers", "loop", "dynamic_sequence", "buffer_updates", "padding"]
@@ -103,13 +104,7 @@ def test_a_changed_weight_gives_no_result(circlet, tmp_path):
 
 
 def test_running_out_of_memory_is_no_verdict(program, tmp_path):
-    sizes = '"sizes": [{"as_int": 6}, {"as_int": 4}]'
-    huge = sizes.replace("6", str(2**29))
-    named = members(with_graph(MODEL, (sizes, huge)))
-    config = "torch-2.10/data/weights/model_weights_config.json"
-    # A weight without bytes stands for zeros, here 8 GB of them.
-    named |= {config: named[config].replace(sizes.encode(), huge.encode()), "torch-2.10/data/weights/weight_0": b""}
-    done = confined(
-        program, "run", written(tmp_path / "m.pt2", zipped(named)), "--inputs", INPUTS, "-o", tmp_path / "o"
-    )
+    model = Program(tmp_path / "m.pt2", [2**31])  # 8 GB of made-up inputs
+    model.finish(model.call("neg.default", self="x"))
+    done = confined(program, "bench", tmp_path / "m.pt2")
     assert done.returncode == 2 and b"memory" in done.stderr

@@ -22,3 +22,13 @@ def test_a_fault_in_a_chaotic_chain_is_not_harmless(circlet, tmp_path):
         circlet("convert", tmp_path / f"{name}.pt2", "-o", tmp_path / f"{name}.circle")
     circlet("verify", tmp_path / "right.pt2", tmp_path / "right.circle")
     assert "mul_0" in circlet("verify", tmp_path / "right.pt2", tmp_path / "wrong.circle", status=1).stdout
+
+
+def test_a_node_that_stands_for_many_does_not_hand_them_all_on(circlet, tmp_path):
+    def file_size(outputs):
+        program = Program(tmp_path / "equal.pt2", [8])
+        program.finish(*(program.call("tanh.default", self="x") for _ in range(outputs)))
+        circlet("convert", tmp_path / "equal.pt2", "-o", tmp_path / "equal.circle")
+        return (tmp_path / "equal.circle").stat().st_size
+
+    assert file_size(1000) < 12 * file_size(100)

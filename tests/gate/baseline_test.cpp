@@ -30,6 +30,17 @@ TEST(Baseline, TellsLostAccuracyFromRounding) {
   EXPECT_EQ(judged({{{"error", 0.01}}}, {{{"error", 0.011}}}), Status::Regressed);
 }
 
+TEST(Baseline, AMetricThatIsLostHasRegressed) { EXPECT_EQ(judged({{{"error", 0}}}, {}), Status::Regressed); }
+
+TEST(Baseline, AnEntryGoesToARenamedCaseOnlyWhereThatIsNoGuess) {
+  using Names = std::vector<std::string>;
+  const Baseline baseline = {{"old", {"m.pt2"}}};
+  const Case draft{.source = "m.pt2", .name = "draft", .known_failure = "why"};
+  const Case renamed{.source = "m.pt2", .name = "new"}, added{.source = "m.pt2", .name = "added"};
+  EXPECT_EQ(match_entries({draft, renamed}, baseline), (Names{"", "old"}));
+  EXPECT_EQ(match_entries({added, renamed}, baseline), (Names{"", ""}));
+}
+
 TEST_F(BaselineFile, RefusesMistakes) {
   const std::pair<const char*, const char*> mistakes[] = {
       {"{\"version\": 1, \"cases\": {\n\"a\": {\"source\": \"s\"},\n\"b\": {\n\"operator\": 3}}}",
@@ -38,6 +49,8 @@ TEST_F(BaselineFile, RefusesMistakes) {
       {"{\"version\": 2, \"cases\": {}}", "version 1"},
       {"{\"version\": 1, \"cases\": []}", "not a baseline"},
       {"{\n<<<<<<< HEAD\n", "merge conflict"},
+      {"{\"version\": 1, \"cases\": {\"a\": {\"error\": 1, \"timing\": {}, \"error\": 2}}}", "\"error\" twice"},
+      {"{\"version\": 1, \"cases\": {\"a\": {}, \"b\": {}, \"a\": {}}}", "\"a\" twice"},
       {"{\n\n,", "line 3"},
       {"", "not a baseline"},
   };

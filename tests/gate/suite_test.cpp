@@ -28,6 +28,19 @@ TEST_F(Suite, ExpandsPatterns) {
   EXPECT_EQ(names("[[case]]\nsource = 'm/n/*'\nname = 'x'"), (Strings{"x: m/n/c.pt2", "x: m/n/old.pt2"}));
 }
 
+TEST_F(Suite, FollowsLinkedFoldersButNotInACircle) {
+  const std::filesystem::path top = folder_of(write("suite.toml"));
+  for (const char* name : {"m/a.pt2", "store/b.pt2"}) write(name);
+  std::filesystem::create_symlink("../store", top / "m/linked");
+  std::filesystem::create_symlink("../m", top / "store/back");
+  EXPECT_EQ(names("[[case]]\nsource = 'm/**/*.pt2'"), (Strings{"m/a.pt2", "m/linked/b.pt2"}));
+}
+
+TEST_F(Suite, KeepsTheWrittenOrderOfRules) {
+  const Case one = read("[[case]]\nsource = 'a'\nlayer = {z.a = 'int16', B = 'float', z.b = 'int8'}")[0];
+  EXPECT_EQ(one.verify.conversion.quantization.layers, (Strings{"z.a=int16", "B=float", "z.b=int8"}));
+}
+
 TEST_F(Suite, MakesACaseOfEachCandidateAndAListOfInputs) {
   for (const char* name : {"a[1].pt2", "a[1]-x.circle", "a[1]-y.circle", "a1-z.circle", "1.npz", "2.npz"}) write(name);
   const auto cases = read("[[case]]\nsource = 'a[1].pt2'\ncandidate = '{stem}-*.circle'\ninputs = '*.npz'");

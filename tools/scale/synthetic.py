@@ -65,14 +65,15 @@ class Program:
         )
         return name
 
-    def finish(self, output: str) -> None:
+    def finish(self, *outputs: str) -> None:
         inputs = [tensor(name) for name in [*self.weights, "x"]]
-        graph = {"inputs": inputs, "outputs": [tensor(output)], "nodes": self.nodes, "tensor_values": self.values}
+        results = [tensor(name) for name in outputs]
+        graph = {"inputs": inputs, "outputs": results, "nodes": self.nodes, "tensor_values": self.values}
         graph |= {"sym_int_values": {}, "sym_bool_values": {}}
         parameters = [{"parameter": {"arg": {"name": name}, "parameter_name": name}} for name in self.weights]
         signature = {
             "input_specs": [*parameters, {"user_input": {"arg": tensor("x")}}],
-            "output_specs": [{"user_output": {"arg": tensor(output)}}],
+            "output_specs": [{"user_output": {"arg": result}} for result in results],
         }
         program = {
             "graph_module": {"graph": graph, "signature": signature},

@@ -60,7 +60,7 @@ void open_runner(Runner* runner, const nb::str& model, const nb::dict& reference
   auto settings = settings_from<RunSettings>(options);
   settings.kernel_set = kernels_from_python(references);
   const std::string path = from_python(model);
-  without_gil([&] { new (runner) Runner(load_model(path), settings); });
+  without_gil([&] { new (runner) Runner(load_copy(path), settings); });
 }
 
 // `inputs` is a list of arrays, a path, or None for the model's samples.
@@ -68,6 +68,7 @@ nb::tuple call_runner(Runner& runner, nb::handle inputs) {
   const bool has_arrays = nb::isinstance<nb::list>(inputs);
   const std::vector<NamedArray> arrays = has_arrays ? arrays_from_python(inputs) : std::vector<NamedArray>();
   const std::string path = nb::isinstance<nb::str>(inputs) ? from_python(inputs) : "";
+  require(!nb::isinstance<nb::str>(inputs) || !path.empty(), "the path of the inputs is empty");
   std::vector<std::string> notes;
   const std::vector<NamedArray> outputs = without_gil([&] {
     if (has_arrays) return runner.call(arrays, notes);

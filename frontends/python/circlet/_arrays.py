@@ -46,8 +46,10 @@ def unpack(packed: Packed) -> NDArray[Any]:
 
 
 def leaves(value: Any) -> list[Any]:
-    """What nested tuples, lists and dicts hold, in the order in which torch.export flattens them."""
+    """What nested tuples and lists hold, in the order in which torch.export flattens them."""
     if isinstance(value, Mapping):
+        if len(value) > 1:
+            raise TypeError(f"the order of the entries {list(value)} is unknown; give all arrays in one dict, by name")
         value = list(value.values())
     if isinstance(value, list | tuple):
         return [leaf for element in value for leaf in leaves(element)]
@@ -56,9 +58,15 @@ def leaves(value: Any) -> list[Any]:
 
 def named(sample: Any) -> dict[str, Any]:
     """One call's arrays. Those given by position get the names that numpy.savez would give them."""
-    if isinstance(sample, Mapping):
-        return dict(sample)
-    return {f"arr_{position}": leaf for position, leaf in enumerate(leaves(sample))}
+    if not isinstance(sample, Mapping):
+        return {f"arr_{position}": leaf for position, leaf in enumerate(leaves(sample))}
+    arrays = {}
+    for name, value in sample.items():
+        if isinstance(value, Mapping):  # named as torch.export names them
+            arrays |= named({f"{name}_{key}".lower(): inner for key, inner in value.items()})
+        else:
+            arrays[name] = value
+    return arrays
 
 
 def samples_of(inputs: Any) -> list[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import uuid
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, as_completed
 from typing import Any
@@ -41,8 +42,11 @@ def gate(
     return GateReport(*run.finish())
 
 
-def run_job(job: bytes) -> str:
-    """What a worker does. The case still gets a process of its own, and its time limit."""
+def run_job(job: bytes, ticket: str) -> str:
+    """What a worker does. The case still gets a process of its own, and its time limit.
+
+    Dask answers a call that it has seen before from memory, though the files may have changed; `ticket` is always new.
+    """
     return _core.run_job(PROGRAM, job)
 
 
@@ -54,7 +58,7 @@ def _run_together(run: _core.Gate, executor: Executor, jobs: list[tuple[int, byt
     try:
         for number, job in jobs:
             try:
-                numbers[executor.submit(run_job, job)] = number
+                numbers[executor.submit(run_job, job, uuid.uuid4().hex)] = number
             except RuntimeError as error:  # it is broken or shut down
                 lose(number, error)
         for future in as_completed(numbers):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -86,20 +86,39 @@ class Source:
         return text.replace(f"{self._folder}/", "")
 
 
+def _children(tree: Any) -> list[Any]:
+    return [tree.child(i) for i in range(tree.num_children)]
+
+
+def _in_order(trees: list[Any], values: Sequence[Any]) -> list[Any]:
+    """The values, with each dict among them as a list in the order that its entries had in the export."""
+    ordered = list(values)
+    for position, (tree, value) in enumerate(zip(trees, values)):
+        if isinstance(value, Mapping) and isinstance(tree.context, list):
+            if set(value) != set(tree.context):
+                raise ValueError(f"the export takes a dict of {tree.context}, not of {list(value)}")
+            value = [value[key] for key in tree.context]
+        if isinstance(value, list | tuple):
+            ordered[position] = _in_order(_children(tree), value)
+    return ordered
+
+
 def model_inputs(program: ExportedProgram | None, sample: Any) -> dict[str, Any]:
     """One call's arrays by name, without the arguments that the export baked in, which must be as they were."""
     if program is None:
         return _arrays.named(sample)
     specs = [spec.arg for spec in program.graph_signature.input_specs if spec.kind.name == "USER_INPUT"]
     specs = [spec for spec in specs if getattr(spec, "value", True) is not None]
-    values = _arrays.leaves(sample)
-    if len(values) != len(specs):
+    positional, keywords = (program.call_spec.in_spec.child(i) for i in range(2))
+    if not isinstance(sample, Mapping):
+        arguments = sample if isinstance(sample, list | tuple) else (sample,)
+        values = _arrays.leaves(_in_order(_children(positional) + _children(keywords), arguments))
+    elif set(keywords.context) == set(sample):
+        values = _arrays.leaves(_in_order(_children(keywords), [sample[name] for name in keywords.context]))
+    else:
         return _arrays.named(sample)
-    if isinstance(sample, Mapping):
-        keywords = program.call_spec.in_spec.child(1).context
-        if set(keywords) != set(sample):
-            return _arrays.named(sample)
-        values = _arrays.leaves([sample[keyword] for keyword in keywords])
+    if len(values) != len(specs):
+        return _arrays.named(sample if isinstance(sample, Mapping) else values)
     for spec, value in zip(specs, values):
         if hasattr(spec, "value") and spec.value != value:
             raise ValueError(f"the export fixed '{spec.name}' at {spec.value!r}, so it cannot be {value!r}")

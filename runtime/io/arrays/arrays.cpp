@@ -33,7 +33,7 @@ Tensor as_numpy_holds_it(const Tensor& tensor) {
 
 }  // namespace
 
-std::vector<NamedArray> read_arrays(const Bytes& file) {
+std::vector<NamedArray> read_sample(const Bytes& file) {
   if (looks_like_npy(file)) return {{"arr_0", read_npy(file)}};
   if (!looks_like_zip(file)) throw Error(ErrorKind::BadInput, what_else(file), kHowToSave);
 
@@ -51,8 +51,18 @@ std::vector<NamedArray> read_arrays(const Bytes& file) {
       arrays.push_back({name, read_npy(archive.read(member))});
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::Limit || error.kind() == ErrorKind::Interrupted) throw;
-      throw Error(error.kind(), fmt::format("array '{}': {}", name, error.cause()), kHowToSave);
+      const Error named(error.kind(), fmt::format("array '{}': {}", name, error.cause()), kHowToSave);
+      if (error.kind() != ErrorKind::Unsupported) throw Error(named);
+      arrays.push_back({.name = name, .refusal = std::make_exception_ptr(named)});
     }
+  }
+  return arrays;
+}
+
+std::vector<NamedArray> read_arrays(const Bytes& file) {
+  std::vector<NamedArray> arrays = read_sample(file);
+  for (const NamedArray& array : arrays) {
+    if (array.refusal) std::rethrow_exception(array.refusal);
   }
   return arrays;
 }
@@ -61,20 +71,19 @@ std::vector<NamedArray> read_arrays(const std::string& path) {
   return in_file(path, [&] { return read_arrays(Bytes::map_file(path)); });
 }
 
-std::string plain_name(std::string_view name) {
-  constexpr std::size_t kLongest = 200;
-  std::string plain(name.substr(0, kLongest));
-  std::replace_if(
-      plain.begin(), plain.end(), [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
-  return plain;
+std::string savable_name(std::string_view name) {
+  std::string savable = printable(name);
+  std::replace(savable.begin(), savable.end(), '\\', '_');
+  for (std::size_t at = 0; (at = savable.find("../", at)) != std::string::npos;) savable.replace(at, 2, "__");
+  return savable;
 }
 
 void write_npz(const std::vector<NamedArray>& arrays, Sink& sink) {
   ZipWriter archive(sink);
   std::set<std::string> taken;
   for (const NamedArray& array : arrays) {
-    const bool is_plain = !array.name.empty() && array.name == plain_name(array.name);
-    require(is_plain && taken.insert(array.name).second, "an array cannot be saved under the name '{}'", array.name);
+    const bool is_savable = !array.name.empty() && array.name == savable_name(array.name);
+    require(is_savable && taken.insert(array.name).second, "an array cannot be saved under the name '{}'", array.name);
     const Tensor plain = as_numpy_holds_it(array.tensor);
     const std::string header = npy_header(plain.type());
     archive.add(array.name + std::string(kSuffix), {std::as_bytes(std::span(header)), plain.bytes()});

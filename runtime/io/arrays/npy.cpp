@@ -143,6 +143,11 @@ Tensor read_npy(const Bytes& file) {
   const auto elements = file.data.subspan(start + length);
   require(static_cast<std::uint64_t>(element_count(type.shape)) <= elements.size() / byte_width(type.dtype),
           "it is truncated: {} bytes do not hold {}", elements.size(), type.text());
+  const std::size_t end = start + length + static_cast<std::size_t>(element_count(type.shape)) * byte_width(type.dtype);
+  if (looks_like_npy(file.slice(end, file.size() - end))) {
+    throw Error(ErrorKind::BadInput, "it holds several arrays, one after another, which may be samples or inputs",
+                "Save each sample as a file of its own, in one folder.");
+  }
   Tensor tensor = Tensor::borrow(type.dtype, type.shape, elements, file.owner);
   if (header.descr.starts_with('>')) tensor = byte_swapped(tensor);
   for (std::int64_t i = 0; is_uint64 && i < tensor.size(); ++i) {

@@ -12,6 +12,8 @@ namespace circlet::pt2 {
 // Where a node comes from, by its name and its `stack_trace` and `nn_module_stack` metadata.
 Origin origin_of(const Node& node);
 
+bool is_in_torch_package(std::string path);
+
 // Names as torch.fx gives them: "split", "split_1", and "max_1" since `max` is one of Python's own.
 class FxNames {
  public:

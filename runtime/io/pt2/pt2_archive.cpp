@@ -79,10 +79,8 @@ Tensor Pt2Archive::fetch_raw(Store& store, std::string_view name) {
   read_tensor_meta(meta, described);
   Placement placement{described.type, described.aten.strides, meta["storage_offset"]["as_int"].integer()};
   if (is_complex_code(meta["dtype"].integer())) placement = placement_of_parts(placement);
-  if (storage.size() == 0 && element_count(placement.type.shape) > 0) {
-    hollow_.emplace_back(name);
-    return Tensor::zeros(placement.type.dtype, placement.type.shape);
-  }
+  require(storage.size() > 0 || element_count(placement.type.shape) == 0,
+          "the archive has no data for this weight, as when a model is exported on the meta device");
   return tensor_in_storage(storage, placement);
 }
 

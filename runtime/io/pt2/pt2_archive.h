@@ -21,8 +21,6 @@ class Pt2Archive {
   Tensor weight(std::string_view name) { return fetch(weights_, name); }      // a parameter or a persistent buffer
   Tensor constant(std::string_view name) { return fetch(constants_, name); }  // any other lifted tensor
   std::vector<TorchSave::Leaf> sample_inputs() const;
-  // The tensors that the archive holds no bytes for, and that were read as zeros.
-  const std::vector<std::string>& hollow_tensors() const { return hollow_; }
 
  private:
   // Tensors by name: one torch.save member in the first two generations, raw storages and a config in the third.
@@ -41,7 +39,6 @@ class Pt2Archive {
   std::optional<JsonDocument> program_;
   Store weights_, constants_;
   std::string samples_member_;
-  std::vector<std::string> hollow_;
 };
 
 }  // namespace circlet::pt2

@@ -69,10 +69,6 @@ class ProgramReader {
     model_.entry() = std::move(graph());
     validate(model_);
     for (Graph& each : model_.graphs) mark_layouts_that_matter(each);
-    if (!archive_.hollow_tensors().empty()) {
-      model_.notes.push_back(fmt::format("the archive has no data for {} tensors, such as '{}'; they are read as zeros",
-                                         archive_.hollow_tensors().size(), printable(archive_.hollow_tensors()[0])));
-    }
     return std::move(model_);
   }
 

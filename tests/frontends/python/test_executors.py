@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import shutil
 import signal
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any
@@ -13,6 +14,8 @@ import pytest
 from support import command, read_json, without_durations, write_suite
 
 pytestmark = pytest.mark.usefixtures("models")
+
+LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
 
 
 @pytest.fixture
@@ -43,9 +46,8 @@ def test_processes(expected: dict[str, Any]) -> None:
 
 def test_dask_with_a_worker_killed_midway(expected: dict[str, Any]) -> None:
     distributed = pytest.importorskip("distributed")
-    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **local) as cluster,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **LOCAL) as cluster,
         distributed.Client(cluster) as client,
     ):
         workers = client.run(os.getpid)
@@ -61,6 +63,18 @@ def test_dask_with_a_worker_killed_midway(expected: dict[str, Any]) -> None:
         report = circlet.gate("suite.toml", executor=client.get_executor(), progress=kill_a_busy_worker)
         assert killed and killed[0] not in client.nthreads()
     assert without_durations(report.to_dict()) == expected
+
+
+def test_dask_does_not_answer_for_a_changed_file_from_memory() -> None:
+    distributed = pytest.importorskip("distributed")
+    write_suite('candidate = "model.circle"')
+    with distributed.LocalCluster(n_workers=1, **LOCAL) as cluster, distributed.Client(cluster) as client:
+        held = []  # as long as anyone holds a future, Dask keeps its result
+        submit = client.submit
+        client.submit = lambda *arguments, **keywords: held.append(submit(*arguments, **keywords)) or held[-1]
+        assert circlet.gate("suite.toml", executor=client.get_executor(), cache="cache")
+        shutil.copy("wrong.circle", "model.circle")
+        assert not circlet.gate("suite.toml", executor=client.get_executor(), cache="cache")
 
 
 def test_what_an_executor_loses_is_an_error() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -13,8 +14,18 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
-from support import PROGRAM, command, read_json, slow_suite_case, with_renamed_operator, without_durations, write_suite
+from support import (
+    PROGRAM,
+    PROGRAMS,
+    command,
+    read_json,
+    slow_suite_case,
+    with_renamed_operator,
+    without_durations,
+    write_suite,
+)
 
 pytestmark = pytest.mark.usefixtures("models")
 
@@ -42,8 +53,10 @@ def edit_baseline(name: str, **changes: Any) -> None:
 
 def workers_of(gate_process: subprocess.Popen[bytes]) -> list[int]:
     for _ in range(3000):
-        if children := Path(f"/proc/{gate_process.pid}/task/{gate_process.pid}/children").read_text().split():
-            return list(map(int, children))
+        children = Path(f"/proc/{gate_process.pid}/task/{gate_process.pid}/children").read_text().split()
+        with contextlib.suppress(OSError):  # the one that tried the suite has just ended
+            if children and "--gate-worker" in Path(f"/proc/{children[0]}/cmdline").read_text():
+                return list(map(int, children))
         time.sleep(0.01)
     raise AssertionError("the gate started no worker")
 
@@ -95,6 +108,56 @@ def test_time_is_opt_in_and_compared_on_one_machine_only() -> None:
     assert "another machine" in gate("--timing", "--machine", "other")["a"]["notes"][0]
     edit_baseline("a", timing=timing | {"seconds": 1000, "noise": 0})
     assert "seconds fell" in gate("--timing")["a"]["notes"][0]
+
+
+def test_accuracy_is_measured_on_every_sample() -> None:
+    Path("data").mkdir()
+    sample = dict(np.load("inputs.npz"))
+    for number in range(20):
+        np.savez(f"data/{number}.npz", **sample)
+    write_suite('name = "a"; quantize = "int8"; calibration = "inputs.npz"; inputs = "data"; limit.db = "-inf"')
+    gate("--update")
+    np.savez("data/19.npz", **sample | {"image": sample["image"] * 100})
+    assert "error rose" in gate(status=1)["a"]["message"]
+
+
+def test_an_update_without_timing_keeps_the_recorded_time() -> None:
+    write_suite('name = "a"')
+    gate("--update")
+    edit_baseline("a", timing={"machine": "m", "seconds": 2, "noise": 0})
+    write_suite('name = "renamed"')
+    gate("--update")
+    assert read_json(BASELINE)["cases"]["renamed"]["timing"]["seconds"] == 2
+
+
+def test_an_update_whose_report_fails_accepts_nothing() -> None:
+    write_suite('name = "a"')
+    gate("--update")
+    edit_baseline("a", operators=1)
+    assert command("gate", "suite.toml", "--update", "--junit", "/dev/full").returncode == 2
+    gate(status=1)
+
+
+def test_the_gate_says_what_it_could_not_check() -> None:
+    write_suite("")
+    assert "no case has a baseline" in command("gate", "suite.toml").stdout
+    gate("--update")
+    assert "baseline" not in command("gate", "suite.toml").stdout
+    write_suite(f"name = 'a'; source = '{PROGRAMS}/branches/model.pt2'; inputs = '{PROGRAMS}/branches/inputs.npz'")
+    BASELINE.unlink()
+    assert gate()["a"]["notes"][0].startswith("unchecked")
+
+
+def test_no_case_writes_over_the_files_of_another() -> None:
+    write_suite('name = "a"; html = "model.circle"', 'name = "b"; ' + RIGHT)
+    assert "model.circle: is an input" in command("gate", "suite.toml", "--shard", "1/2").stderr
+
+
+def test_shards_with_other_settings_are_not_merged() -> None:
+    for index in (1, 2):
+        write_suite('name = "a"', 'name = "b"', head=f"[defaults]; seed = {index}")
+        command("gate", "suite.toml", "--shard", f"{index}/2", "--json", f"{index}.json")
+    assert "another suite" in command("merge", "1.json", "2.json").stderr
 
 
 def test_update_never_records_a_failure() -> None:
@@ -269,7 +332,7 @@ def test_paths_are_relative_to_the_suite() -> None:
     [
         (["absent.toml"], "absent.toml"),
         (["suite.toml", "--baseline", "absent.json"], "--update"),
-        (["suite.toml", "--baseline", "model.pt2", "--update"], "not a baseline"),
+        (["suite.toml", "--baseline", "model.circle", "--update"], "not a baseline"),
         (["suite.toml", "--junit", "model.pt2"], "overwritten"),
         (["suite.toml", "--shard", "0/2"], "--shard"),
         (["suite.toml", "--shard", "3/2"], "--shard"),

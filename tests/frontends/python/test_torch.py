@@ -60,6 +60,19 @@ def test_keywords_go_by_name() -> None:
         session.run({"shift": X[:, :3], "times": 5, "x": X})
 
 
+def test_the_entries_of_a_nested_dict_go_by_key() -> None:
+    class Difference(torch.nn.Module):
+        def forward(self, pair: dict[str, Any]) -> torch.Tensor:
+            return pair["left"] - pair["right"]
+
+    exported, given = {"left": X + 1, "right": X + 2}, {"right": X, "left": 3 * X}
+    by_position = torch.export.export(Difference(), (exported,))
+    by_keyword = torch.export.export(Difference(), (), {"pair": exported})
+    torch.export.save(by_position, "pair.pt2")
+    for model, inputs in [(by_position, (given,)), (by_keyword, {"pair": given}), ("pair.pt2", {"pair": given})]:
+        np.testing.assert_allclose(circlet.run(model, inputs)[0], 2 * X, atol=1e-6)
+
+
 def test_bfloat16() -> None:
     (actual,) = circlet.run(torch.nn.ReLU(), X.bfloat16())
     np.testing.assert_array_equal(actual, X.bfloat16().relu().float())

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include "runtime/core/error.h"
 #include "runtime/io/arrays/data_set.h"
@@ -57,7 +58,7 @@ TEST(Arrays, WhatIsWrittenReadsBack) {
 
 TEST(Arrays, NoNameSteersAPathOrHidesAnother) {
   const Tensor flag = Tensor::zeros(DType::Bool, {});
-  for (const char* name : {"../up", "C:/x", "", "x"}) {
+  for (const char* name : {"../up", "a\\b", "", "x"}) {
     MemorySink sink;
     expect_refusal("cannot be saved", [&] { write_npz({{"x", flag}, {name, flag}}, sink); });
   }
@@ -113,8 +114,8 @@ TEST(Hdf5, UnusualStorageIsReadOrNamed) {
 
 TEST_F(Scratch, AFolderIsReadInNumericOrder) {
   expect_refusal("no sample", [&] { open_data_set(folder_, {}); });
-  for (const char* name : {"/10.npy", "/9.npy", "/notes.txt"})
-    std::filesystem::copy(kFolder + "plain.npy", folder_ + name);
+  for (const char* name : {"/10.npy", "/9.npy"}) std::filesystem::copy(kFolder + "plain.npy", folder_ + name);
+  write_file(folder_ + "/notes.txt", "no sample");
   const DataSet data = open_data_set(folder_, {});
   EXPECT_EQ(data.names, (std::vector{folder_ + "/9.npy", folder_ + "/10.npy"}));
   EXPECT_EQ(data.read(1).at(0).tensor.to_reals(), kGrid);
@@ -131,6 +132,26 @@ TEST_F(Scratch, RawFilesAreNumberedFromZeroAndHoldBareBytes) {
 TEST_F(Scratch, ADamagedHdf5FileIsRefused) {
   write_file(folder_ + "/cut.h5", Bytes::map_file(kFolder + "typed.h5").text().substr(0, 3000));
   expect_refusal("truncated", [&] { open_data_set(folder_ + "/cut.h5", {}); });
+}
+
+// The library crashes on some of these, in the versions that Debian has.
+TEST_F(Scratch, NoDamageToAnHdf5FileEndsTheProgram) {
+  const std::string whole(Bytes::map_file(kFolder + "typed.h5").text());
+  int refused = 0;
+  for (std::size_t at = 800; at < 4000; at += 7) {
+    if (whole[at] == 0 && whole[at - 1] == 0) continue;
+    std::ofstream(folder_ + "/bad.h5") << std::string(whole).replace(at, 2, "\xff\xff");
+    try {
+      open_data_set(folder_ + "/bad.h5", {}).read(0);
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 0);
+}
+
+TEST(Hdf5, AnArrayThatSuitsNoInputIsNamedUnread) {
+  expect_refusal("has the shape [2, 3]", [] { open_data_set(kFolder + "typed.h5", {{DType::Float32, {5}}}).read(0); });
 }
 
 }  // namespace
