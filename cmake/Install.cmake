@@ -10,6 +10,7 @@ write_basic_package_version_file(CircletConfigVersion.cmake COMPATIBILITY AnyNew
 install(FILES ${PROJECT_BINARY_DIR}/CircletConfigVersion.cmake DESTINATION ${config_folder})
 install(DIRECTORY include/circlet TYPE INCLUDE)
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/circlet)
+install(FILES CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/circlet)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME circlet)
