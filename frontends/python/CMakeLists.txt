@@ -26,16 +26,16 @@ foreach(module IN LISTS modules)
 endforeach()
 
 if(SKBUILD)
+  # auditwheel carries only what something links, and HDF5 is loaded on demand. So a wheel loads it through this.
+  file(CONFIGURE OUTPUT nothing.c CONTENT "")
+  add_library(circlet_hdf5 MODULE nothing.c)
+  target_link_libraries(circlet_hdf5 PRIVATE -Wl,--no-as-needed ${CIRCLET_HDF5_LIBRARY})
+  add_dependencies(circlet_python circlet_hdf5)
+  # RPATH, since RUNPATH would hide Python's own folder. Under conda, the system's older libstdc++ would then be loaded
+  # first, and PyTorch could not be imported afterwards.
+  target_link_options(circlet_python PRIVATE LINKER:--disable-new-dtags)
+  set_target_properties(circlet_python PROPERTIES INSTALL_RPATH $ORIGIN/bin)
+  set_target_properties(circlet PROPERTIES INSTALL_RPATH $ORIGIN)
   install(TARGETS circlet_python DESTINATION circlet)
-  install(TARGETS circlet DESTINATION circlet/bin)
-  find_program(patchelf patchelf NO_CACHE)
-  if(NOT patchelf)
-    message(FATAL_ERROR "Circlet's wheel needs patchelf. Install it with: apt-get install patchelf")
-  endif()
-  install(CODE "
-    set(patchelf [[${patchelf}]])
-    set(hdf5 [[${CIRCLET_HDF5_LIBRARY}]])
-    set(module_name [[$<TARGET_FILE_NAME:circlet_python>]])
-    set(built [[$<TARGET_FILE:circlet_python>;$<TARGET_FILE:circlet>]])")
-  install(SCRIPT carry_libraries.cmake)
+  install(TARGETS circlet circlet_hdf5 DESTINATION circlet/bin)
 endif()
