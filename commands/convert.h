@@ -19,6 +19,7 @@ struct ConvertSettings {
   QuantizeSettings quantization;
 
   Options options();
+  Options options_for_verify();  // without those that `verify` has its own of
   std::optional<Target> parsed_target() const;
 };
 

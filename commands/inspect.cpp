@@ -7,6 +7,7 @@
 #include "runtime/core/error.h"
 #include "runtime/io/arrays/arrays.h"
 #include "runtime/ir/quantization.h"
+#include "runtime/ir/small_weights.h"
 #include "runtime/ir/target_check.h"
 
 namespace circlet {
@@ -26,7 +27,7 @@ std::int64_t constant_bytes(const Model& model) {
   std::int64_t bytes = 0;
   for (const Graph& graph : model.graphs) {
     for (const Value& value : graph.values) {
-      bytes += value.constant.size() * static_cast<std::int64_t>(byte_width(value.type.dtype));
+      bytes += static_cast<std::int64_t>(stored_bytes(value.constant));
     }
   }
   return bytes;
@@ -68,6 +69,7 @@ Json values_json(const Graph& graph, std::span<const ValueId> ids) {
     const Value& value = graph.value(id);
     Json entry = {{"name", value.name}, {"dtype", dtype_name(value.type.dtype)}, {"shape", value.type.shape}};
     if (value.is_constant()) entry["constant"] = true;
+    if (block_encoding(value) != nullptr) entry["stored_as"] = storage_name(value);
     if (is_quantized(value)) {
       entry["quantization"] = {{"scales", value.quantization->scales},
                                {"zero_points", value.quantization->zero_points},

@@ -44,12 +44,14 @@ class Runner {
 struct RunFiles {
   std::int64_t sample = -1;  // -1: the first, with a note if there are more
   bool raw = false, dequantize = false;
+  bool sequence = false;  // run every sample in turn, and stack each output's results along a new first axis
 
   Options options();
 };
 
 // Without `inputs`, runs on the model's own sample inputs. Returns what the user should know.
 std::vector<std::string> run_file(const std::string& model, const std::string& inputs, const std::string& output,
-                                  const RunSettings& settings, const RunFiles& files = {});
+                                  const RunSettings& settings, const RunFiles& files = {},
+                                  const Progress& progress = {});
 
 }  // namespace circlet

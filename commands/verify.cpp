@@ -15,9 +15,17 @@ namespace circlet {
 namespace {
 
 // Read back from its bytes, so that nothing in the converter's memory counts as evidence.
-ModelFile converted(const Model& source, const ConvertSettings& settings, const Progress& progress) {
+ModelFile converted(const Model& source, const VerifySettings& settings, const Progress& progress) {
+  ConvertSettings conversion = settings.conversion;
+  conversion.quantization.threads = settings.threads;
+  // Here limits judge the conversion, and do not steer it. Only the default is lowered with them.
+  const verify::AccuracyLimits limits = parse_limits(settings.limits);
+  if (limits.contains("db") && limits.at("db") < verify::kLeastDecibels &&
+      !conversion.quantization.calibration.empty()) {
+    conversion.quantization.limits = {fmt::format("db={}", limits.at("db"))};
+  }
   ScratchFile file;
-  convert_model(source, settings, file, progress);
+  convert_model(source, conversion, file, progress);
   return load_checked(file.map(), "its conversion");
 }
 
@@ -58,11 +66,12 @@ verify::Report verify_files(const std::string& source_path, const std::string& c
   verify::Settings parsed = parse_settings(settings);
   check_paths(settings.paths(source_path, candidate_path));
   settings.conversion.quantization.check();
-  require(candidate_path.empty() || settings.conversion.quantization.dtype.empty(),
-          "--quantize makes a candidate, so it does not go with one that is given");
+  require(candidate_path.empty() || !settings.conversion.quantization.shrinks(),
+          "{} makes a candidate, so it does not go with one that is given",
+          settings.conversion.quantization.dtype.empty() ? "--weights" : "--quantize");
   const ModelFile source = load_checked(source_path);
   const ModelFile candidate =
-      candidate_path.empty() ? converted(source.model, settings.conversion, progress) : load_checked(candidate_path);
+      candidate_path.empty() ? converted(source.model, settings, progress) : load_checked(candidate_path);
   if (source.model.dialect == Dialect::Circle && candidate.model.dialect != Dialect::Circle) {
     throw Error(ErrorKind::BadInput,
                 fmt::format("is {}, but stands in the candidate's place", row_of(candidate.model.dialect).file_kind),

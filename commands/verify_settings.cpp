@@ -40,6 +40,16 @@ void require_metric(const std::string& name) {
 
 }  // namespace
 
+verify::AccuracyLimits parse_limits(const std::vector<std::string>& texts) {
+  verify::AccuracyLimits limits;
+  for (const std::string& text : texts) {
+    const auto [metric, bound] = split_at('=', text, "limit", "METRIC=X");
+    require_metric(metric);
+    limits[metric] = parse_bound(bound, "limit");
+  }
+  return limits;
+}
+
 Options VerifySettings::options() {
   Options all = {
       {"inputs", "FILE", "Use these inputs and no others; may be repeated", &inputs, true},
@@ -50,7 +60,8 @@ Options VerifySettings::options() {
       {"rtol", "X", "Judge the outputs by this relative tolerance, and not by the noise", &rtol},
       {"waive", "NODE=REASON", "Accept a deliberate change at a source node", &waivers},
       {"limit", "METRIC=X",
-       "Fail if the accuracy is worse: mae, mape, mpeir, mse, top1, top5, cosine, db, own_db, gathered_db or clipped",
+       "Fail if the accuracy is worse: mae, mape, mpeir, mse, top1, top5, cosine, kl, db, own_db, gathered_db or "
+       "clipped",
        &limits},
       {"nhwc-inputs", "", "The candidate takes its inputs of rank 4 as NHWC", &nhwc_inputs},
       {"nhwc-outputs", "", "The candidate gives its outputs of rank 4 as NHWC", &nhwc_outputs},
@@ -66,7 +77,7 @@ Options VerifySettings::options() {
       {"reproducer", "DIR", "Write both models cut down to the first fault, with inputs that show it", &reproducer,
        true},
   };
-  const Options converting = conversion.options();
+  const Options converting = conversion.options_for_verify();
   all.insert(all.end(), converting.begin(), converting.end());
   return all;
 }
@@ -78,9 +89,14 @@ verify::Settings parse_settings(const VerifySettings& settings) {
       .rtol = settings.rtol,
       .boundary = {settings.nhwc_inputs, settings.nhwc_outputs, settings.fixed_batch, settings.kept_outputs},
       .single_call = settings.single_call,
+      .sequence = settings.conversion.quantization.sequence,
       .target = settings.conversion.parsed_target(),
       .wants_reproducer = !settings.reproducer.empty(),
   };
+  require(!parsed.sequence || !parsed.single_call, "--sequence does not go with --single-call");
+  require(!parsed.sequence || !settings.inputs.empty() || !settings.input_arrays.empty() ||
+              !settings.conversion.quantization.calibration.empty(),
+          "--sequence needs --inputs, whose samples are the calls");
   for (const double tolerance : {settings.atol.value_or(0), settings.rtol.value_or(0)}) {
     require(std::isfinite(tolerance) && tolerance >= 0, "a tolerance cannot be {}", tolerance);
   }
@@ -91,11 +107,7 @@ verify::Settings parse_settings(const VerifySettings& settings) {
     require(interval.lowest <= interval.highest, "--range: the bounds of '{}' are in the wrong order", name);
     parsed.ranges[name] = interval;
   }
-  for (const std::string& limit : settings.limits) {
-    const auto [metric, bound] = split_at('=', limit, "limit", "METRIC=X");
-    require_metric(metric);
-    parsed.limits[metric] = parse_bound(bound, "limit");
-  }
+  parsed.limits = parse_limits(settings.limits);
   for (const std::string& waiver : settings.waivers)
     parsed.waivers.insert(split_at('=', waiver, "waive", "NODE=REASON"));
   for (const std::string& pair : settings.renamed)

@@ -23,7 +23,8 @@ void optimize(GraphEditor& editor) {
   }
 }
 
-// What the user should know of a file that was made for no runtime in particular.
+}  // namespace
+
 std::vector<std::string> portability_notes(const Model& model) {
   std::vector<std::string> notes;
   for (const Target target : kTargets) {
@@ -37,8 +38,6 @@ std::vector<std::string> portability_notes(const Model& model) {
   }
   return notes;
 }
-
-}  // namespace
 
 std::vector<GraphEditor> lower_aten(const Model& source) {
   return converter::lower(functionalized(without_training_information(source)));
@@ -79,7 +78,6 @@ Conversion convert(const Model& source, const ConvertOptions& options, Lowerer l
   validate(result.model);
 
   result.notes.assign(legalization.notes.begin(), legalization.notes.end());
-  if (!options.target) result.notes = portability_notes(result.model);
   return result;
 }
 

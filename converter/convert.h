@@ -29,6 +29,9 @@ std::vector<GraphEditor> lower_aten(const Model& source);
 // converted, each with its source line.
 Conversion convert(const Model& source, const ConvertOptions& options, Lowerer lower = lower_aten);
 
+// What the user should know of a file that was made for no runtime in particular.
+std::vector<std::string> portability_notes(const Model& model);
+
 // Whether a functional ATen operator, such as "aten.add.Tensor", has a lowering or is an assertion, which is dropped.
 bool is_convertible(std::string_view op);
 

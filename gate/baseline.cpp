@@ -68,7 +68,7 @@ void compare_with_baseline(CaseResult& result, const std::map<std::string, doubl
   };
   for (const auto& [metric, before] : result.baseline->values) {
     if (const auto now = result.metrics.values.find(metric); now != result.metrics.values.end()) {
-      compare(metric, before, now->second, metric == "error" ? kLeastError : 0);
+      compare(metric, before, now->second, is_error(metric) ? kLeastError : 0);
     } else {
       worse += (worse.empty() ? "" : "; ") + metric + " can no longer be measured";
     }

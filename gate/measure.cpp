@@ -92,6 +92,18 @@ void add_errors(const verify::Side& source, const verify::Side& candidate, const
 
 }  // namespace
 
+void add_accuracy(const verify::Accuracy& accuracy, Metrics& metrics) {
+  const auto note = [&](const char* metric, double value) {
+    metrics.values[metric] = std::max(metrics.values[metric], three_digits(std::min(value, 1e300)));
+  };
+  for (const verify::OutputAccuracy& output : accuracy.outputs) {
+    if (!output.has_signal) continue;
+    note("kl", output.metrics[verify::kKl]);
+    note("top1_missed", 1 - output.metrics[verify::kTop1]);
+    if (output.by_call.size() > 1) note("error_over_calls", std::pow(10, -output.metrics[verify::kDb] / 20));
+  }
+}
+
 Metrics measure(const Case& one, const ModelFile& source, const ModelFile& candidate,
                 const verify::Settings& settings) {
   Metrics metrics{{{"file_bytes", static_cast<double>(candidate.bytes.size())},

@@ -20,7 +20,7 @@ std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error
 Json metrics_json(const Metrics& metrics) {
   Json object = Json::object();
   for (const auto& [metric, value] : metrics.values) {
-    object[metric] = metric == "error" ? Json(value) : Json(std::llround(value));
+    object[metric] = is_error(metric) ? Json(value) : Json(std::llround(value));
   }
   if (const auto& time = metrics.time) {
     object["timing"] = {{"machine", time->machine}, {"seconds", time->seconds}, {"noise", time->noise}};
@@ -30,7 +30,8 @@ Json metrics_json(const Metrics& metrics) {
 
 Metrics metrics_from(const Json& object) {
   Metrics metrics;
-  for (const char* metric : {"error", "file_bytes", "memory_bytes", "operators"}) {
+  for (const char* metric :
+       {"error", "error_over_calls", "kl", "top1_missed", "file_bytes", "memory_bytes", "operators"}) {
     if (object.contains(metric)) metrics.values[metric] = object.at(metric).get<double>();
   }
   if (const auto time = object.find("timing"); time != object.end()) {
@@ -223,7 +224,9 @@ Baseline read_baseline(const std::string& path) {
     Baseline baseline;
     for (const auto& item : cases.items()) {
       const Json& entry = item.value();
-      document.require_known(entry, {"error", "file_bytes", "memory_bytes", "operators", "source", "timing"},
+      document.require_known(entry,
+                             {"error", "error_over_calls", "kl", "top1_missed", "file_bytes", "memory_bytes",
+                              "operators", "source", "timing"},
                              {"cases", item.key()});
       if (entry.contains("timing")) {
         document.require_known(entry["timing"], {"machine", "noise", "seconds"}, {"cases", item.key(), "timing"});

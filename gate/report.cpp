@@ -107,7 +107,7 @@ std::string_view status_name(Status status) {
 std::string metric_text(const std::string& metric, double value) {
   if (metric == "seconds" && value < 1e-3) return fmt::format("{:.3g} us", 1e6 * value);
   if (metric == "seconds") return value < 1 ? fmt::format("{:.3g} ms", 1000 * value) : fmt::format("{:.3g} s", value);
-  return metric == "error" ? fmt::format("{:.3g}", value) : fmt::format("{:.0f}", value);
+  return is_error(metric) ? fmt::format("{:.3g}", value) : fmt::format("{:.0f}", value);
 }
 
 std::string to_terminal(const GateReport& report) {

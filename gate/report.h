@@ -8,6 +8,11 @@
 
 namespace circlet::gate {
 
+// Whether the metric is an error of the outputs. The others are counts, and the time.
+inline bool is_error(std::string_view metric) {
+  return metric == "error" || metric == "error_over_calls" || metric == "kl" || metric == "top1_missed";
+}
+
 struct RunTime {
   std::string machine;  // times are compared only where this is equal
   double seconds = 0;
@@ -16,7 +21,7 @@ struct RunTime {
 
 // What a baseline holds of a case. Less is better for each.
 struct Metrics {
-  std::map<std::string, double> values;  // "error", "file_bytes", "memory_bytes", "operators"
+  std::map<std::string, double> values;  // the errors, "file_bytes", "memory_bytes" and "operators"
   std::optional<RunTime> time;
 };
 

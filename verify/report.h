@@ -42,7 +42,8 @@ struct Finding {
   std::optional<WorstElement> worst;
   double times_noise = 0;  // infinite where the values must be equal
   std::optional<ErrorPicture> picture;
-  std::string waiver;  // the user's reason
+  std::string waiver;               // the user's reason
+  std::optional<std::size_t> call;  // the first of the given calls that shows it, for a model with state
 };
 
 struct Warning {

@@ -47,6 +47,7 @@ struct Settings {
   std::map<std::string, std::string> waivers;  // source node to reason
   BoundaryChanges boundary;
   bool single_call = false;
+  bool sequence = false;  // the given samples are consecutive calls, and none but the first starts from the first state
   std::optional<Target> target;
   bool wants_reproducer = false;
   AccuracyLimits limits;

@@ -26,7 +26,7 @@ bool is_small_model(const Model& model) {
 
 // A source that rounds to grids of its own is held against the integers themselves; any other against their twin.
 std::optional<FloatTwin> twin_for(const Subject& source, const Subject& candidate) {
-  if (!has_quantized_values(candidate.model) || quantizes_activations(source.model)) return std::nullopt;
+  if (!is_rounded(candidate.model, source.model) || quantizes_activations(source.model)) return std::nullopt;
   return FloatTwin(candidate.model, candidate.kernels);
 }
 
@@ -47,10 +47,7 @@ Verification::Verification(const Subject& source, const Subject& candidate, cons
       is_small_(is_small_model(source.model)),
       conversion_(graphs_, settings, report),
       coverage_(source_side_),
-      relative_noise_(source.model.entry().outputs.size()) {
-  if (has_quantized_values(candidate.model) || !settings.limits.empty())
-    explainer_.emplace(graphs_, candidate, *settings.parallel);
-}
+      relative_noise_(source.model.entry().outputs.size()) {}
 
 ConversionCheck::Outcome Verification::check_conversion(const Probe& probe) {
   if (!settings_.atol && !settings_.rtol) return conversion_.examine(probe, {&source_branches_, &candidate_branches_});
@@ -136,7 +133,7 @@ Verification::Outcome Verification::check(const Probe& probe) {
   }
 
   std::optional<std::vector<Tensor>> actual;
-  const bool is_quantized = has_quantized_values(candidate_.model);
+  const bool is_quantized = is_rounded(candidate_.model, source_.model);
   if (!report_.failed(Check::Boundary) && (!outcome.failed || checked_ == 0)) {
     if (!fast_candidate_) fast_candidate_.emplace(candidate_, *settings_.parallel, report_);
     const std::vector<Tensor> inputs = graphs_.boundary.candidate_inputs(probe.inputs, candidate_.model.entry());
@@ -153,7 +150,10 @@ Verification::Outcome Verification::check(const Probe& probe) {
   }
   // Harsh probes say nothing about accuracy. Where there are no samples, the first probe stands in.
   const bool is_typical = probe.given || (checked_ == 0 && source_.model.sample_inputs.empty());
-  if (explainer_ && is_typical) explainer_->add(probe, conversion_.pairing());
+  if (is_typical && !typical_) {
+    typical_ = {probe.name, probe.inputs};
+    typical_->tensors.resize(source_.model.user_input_count());
+  }
   ++checked_;
   const bool failed = outcome.failed || report_.faults.size() > faults_before;
   if (!first_failing_ && (failed || !report_.equivalent())) first_failing_ = probe;
@@ -163,7 +163,10 @@ Verification::Outcome Verification::check(const Probe& probe) {
 void Verification::conclude() {
   const std::optional<FaultSite> first = conversion_.finish();
   coverage_.conclude(report_);
-  if (explainer_) explainer_->conclude(settings_.limits, report_);
+  fast_source_.reset();
+  fast_candidate_.reset();
+  if (is_rounded(candidate_.model, source_.model) || !settings_.limits.empty())
+    explain_accuracy(source_, candidate_, graphs_, conversion_.pairing(), typical_, settings_, report_);
   if (!settings_.wants_reproducer || report_.equivalent()) return;
   for (const bool from_inputs : {false, true}) {
     if (first) report_.reproducers.push_back(cut_reproducer(graphs_, candidate_.model, *first, from_inputs));

@@ -56,7 +56,7 @@ class Verification {
   ConversionCheck conversion_;
   Coverage coverage_;
   BranchWatch source_branches_, candidate_branches_;
-  std::optional<Explainer> explainer_;
+  std::optional<GivenInputs> typical_;  // on which to measure the accuracy, if the user gives no samples
   std::optional<FastRun> fast_source_, fast_candidate_;
   std::vector<double> relative_noise_;  // of each of the source's outputs in float32, on the probes so far
   std::size_t checked_ = 0;

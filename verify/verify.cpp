@@ -5,6 +5,7 @@
 #include "runtime/ir/target_check.h"
 #include "verify/campaign.h"
 #include "verify/hidden_branches.h"
+#include "verify/quantized/calls.h"
 #include "verify/quantized/file_check.h"
 #include "verify/quantized/weights.h"
 
@@ -52,7 +53,7 @@ Report verify(const Subject& source, const Subject& candidate, const Settings& s
       throw;
     report.warn({"unchecked", "the candidate was not run: " + error.cause()});
   }
-  if (has_quantized_values(candidate.model)) {
+  if (is_rounded(candidate.model, source.model)) {
     // A source that quantizes its own weights may clip them in any way, and is held to exact results anyway.
     if (!quantizes_activations(source.model)) {
       for (LintItem& item : find_stray_weights(source.model, candidate.model)) lint.push_back(std::move(item));
@@ -70,8 +71,10 @@ Report verify(const Subject& source, const Subject& candidate, const Settings& s
   if (settings.wants_reproducer && report.reproducers.empty() && !report.equivalent()) {
     report.reproducers.push_back({.inputs = source.model.sample_inputs});
   }
-  std::stable_sort(report.faults.begin(), report.faults.end(),
-                   [](const Finding& a, const Finding& b) { return a.check < b.check; });
+  if (settings.given && boundary.carries_state()) number_calls(settings.given, report);
+  std::stable_sort(report.faults.begin(), report.faults.end(), [](const Finding& a, const Finding& b) {
+    return std::tie(a.check, a.call) < std::tie(b.check, b.call);
+  });
   return report;
 }
 

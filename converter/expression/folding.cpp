@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "converter/expression/small_weights.h"
 #include "kernels/reference/circle/circle_reference.h"
 #include "runtime/core/error.h"
+#include "runtime/ir/circle_operator.h"
 
 namespace circlet::converter {
 namespace {
@@ -47,6 +49,10 @@ std::optional<std::vector<Tensor>> fold(const Graph& graph, const NewNode& node)
   for (const ValueId id : node.inputs) {
     operands.push_back(id == kNoValue ? Tensor() : graph.value(id).constant);
     step.inputs.push_back(id == kNoValue ? id : alone.add_value({.type = graph.value(id).type}));
+  }
+  if (node.results.size() == 1 && !has_activation(step)) {
+    if (std::optional<Tensor> small = fold_into_encoding(node.op, operands, node.results[0]))
+      return std::vector{*small};
   }
   for (const TensorType& type : node.results) step.outputs.push_back(alone.add_value({.type = type}));
   try {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "runtime/core/encoding.h"
+
 namespace circlet::converter {
 namespace {
 
@@ -111,6 +113,11 @@ Tensor reshaped_view(const Tensor& tensor, const Shape& shape) {
 }
 
 Tensor materialized(const Tensor& tensor) {
+  if (whole_encoding(tensor) != nullptr) return tensor;
+  if (const Encoding* part = tensor.encoding()) {
+    const bool is_bare = tensor.dtype() == DType::Float32 && !part->scales.defined() && !is_ggml(part->codes);
+    return is_bare ? as_float32(tensor.cast(dtype_of(part->codes))) : tensor.narrowed();
+  }
   if (tensor.is_contiguous() || tensor.stored_as() != DType::Float32) return tensor.narrowed();
   return copy_floats(tensor, tensor.rank(), nullptr);
 }

@@ -26,16 +26,21 @@ bool same_window(const Tensor& a, const Tensor& b) {
   return a.shares_storage_with(b) && a.offset() == b.offset() && a.strides() == b.strides();
 }
 
-std::string_view content(GraphEditor& editor, ValueId id) {
+// Encoded weights are decoded for no longer than they are looked at.
+Tensor content(GraphEditor& editor, ValueId id) {
   Tensor& tensor = editor.value(id).constant;
   tensor = materialized(tensor);
+  return tensor.contiguous();
+}
+
+std::string_view text_of(const Tensor& tensor) {
   return {reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()};
 }
 
 bool are_equal(GraphEditor& editor, ValueId a, ValueId b) {
   const Value &first = editor.value(a), &second = editor.value(b);
   if (first.type != second.type || first.quantization != second.quantization) return false;
-  return same_window(first.constant, second.constant) || content(editor, a) == content(editor, b);
+  return same_window(first.constant, second.constant) || text_of(content(editor, a)) == text_of(content(editor, b));
 }
 
 void share_constants(GraphEditor& editor) {
@@ -45,7 +50,8 @@ void share_constants(GraphEditor& editor) {
     const std::size_t key = glance(editor.value(id).constant);
     ValueId twin = by_glance.try_emplace(key, id).first->second;
     if (twin != id && !are_equal(editor, twin, id)) {
-      twin = by_content.try_emplace(mixed(key, std::hash<std::string_view>()(content(editor, id))), id).first->second;
+      twin = by_content.try_emplace(mixed(key, std::hash<std::string_view>()(text_of(content(editor, id)))), id)
+                 .first->second;
       if (twin != id && !are_equal(editor, twin, id)) continue;
     }
     editor.replace_uses(id, twin);

@@ -61,8 +61,10 @@ void fold_affine(Builder& builder, NodeId id) {
                      editor.add_constant(std::move(content), old_value.defined() ? old_value.value().name : ""));
   };
   if (node.op == "MUL") {
-    // Scaling shared weights would store them twice.
-    if (!weights.is_constant() || editor.only_reader(weights.id()) != source) return;
+    // Scaling shared weights would store them twice, and scaling small ones would widen them.
+    if (!weights.is_constant() || weights.constant().encoding() != nullptr ||
+        editor.only_reader(weights.id()) != source)
+      return;
     replace(WeightedSlots::kWeights, weights, scaled_along(weights.constant(), slots->channel_axis, *numbers));
     if (bias.defined()) replace(slots->bias, bias, scaled_along(bias.constant(), 0, *numbers));
   } else {

@@ -89,13 +89,36 @@ std::vector<Range> calibrate(const Model& model, const CalibrationSet& samples, 
   };
 
   Session session(model, circle_reference(), {}, {.precision = Precision::Float64, .parallel = &parallel});
+  // Returns the outputs. With those of the call before, it starts from the state that they hold.
+  const auto run = [&](const std::vector<Tensor>& user_inputs, const std::vector<Tensor>& before) {
+    Execution& execution = session.start(user_inputs);
+    for (const State& state : model.states) {
+      if (!before.empty() && state.initial.defined())
+        execution.replace(graph.inputs[state.input], before[state.output]);
+    }
+    record(graph.inputs, execution);
+    while (!execution.done()) record(graph.nodes[execution.advance().nodes[0]].outputs, execution);
+    return execution.finish();
+  };
+  const bool has_buffers = graph.inputs.size() > model.user_input_count();
+  std::vector<Tensor> before;
   for (std::size_t sample = 0; sample < samples.names.size(); ++sample) {
     in_file(samples.names[sample], [&] {
       const std::vector<Tensor> inputs = samples.read(sample);
-      Execution& execution = session.start(inputs);
+      check_inputs(model, inputs);
       for (std::size_t i = 0; i < inputs.size(); ++i) require_finite(graph.value(graph.inputs[i]), inputs[i]);
-      record(graph.inputs, execution);
-      while (!execution.done()) record(graph.nodes[execution.advance().nodes[0]].outputs, execution);
+      if (!has_buffers || before.empty() || samples.is_sequence) {
+        before = run(inputs, before);
+        return;
+      }
+      std::vector<Tensor> alone = run(inputs, {});
+      try {
+        before = run(inputs, before);
+      } catch (const Error& error) {
+        // Samples that are no sequence may not fit in one, as when they fill a cache. A new row starts here.
+        if (error.kind() != ErrorKind::Undefined) throw;
+        before = std::move(alone);
+      }
     });
   }
   for (std::size_t id = 0; id < ranges.size(); ++id) {

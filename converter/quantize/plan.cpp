@@ -1,9 +1,8 @@
 #include "converter/quantize/plan.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "runtime/core/error.h"
 #include "runtime/ir/dataflow.h"
@@ -14,17 +13,6 @@ namespace {
 
 // Values this large are masks, not data. A grid that held one would round all the data to zero.
 constexpr double kMaskMagnitude = 1e9;
-
-bool matches(const std::string& pattern, const Node& node) {
-  const auto fits = [](const std::string& wanted, const std::string& name) {
-    return !name.empty() && fnmatch(wanted.c_str(), name.c_str(), 0) == 0;
-  };
-  return fits(pattern, node.op) || fits(pattern, node.name) ||
-         std::any_of(node.origins.begin(), node.origins.end(), [&](const Origin& origin) {
-           return fits(pattern, origin.node) || fits(pattern, origin.module_path) ||
-                  fits(pattern + ".*", origin.module_path);
-         });
-}
 
 Value scaled_value(DType dtype, Shape shape, std::size_t scales = 1) {
   return {.type = {dtype, std::move(shape)},
@@ -39,15 +27,9 @@ class QuantizationPlanner {
   }
 
   std::vector<NodePlan> plan(std::vector<std::string>& notes) {
-    for (const LayerChoice& choice : options_.layers) {
-      if (std::none_of(graph_.nodes.begin(), graph_.nodes.end(),
-                       [&](const Node& n) { return matches(choice.pattern, n); })) {
-        throw Error(ErrorKind::BadInput, fmt::format("no layer matches '{}'", choice.pattern),
-                    "Name a source node, a module or a Circle operator; `circlet inspect` lists them.");
-      }
-    }
     for (const Node& node : graph_.nodes) plans_.push_back(plan_node(node));
     share_ranges();
+    widen_divisors();
     for (const auto& [reason, operators] : left_in_float_) {
       std::string list;
       for (const auto& [op, count] : operators) list += fmt::format("{}{} {}", list.empty() ? "" : ", ", count, op);
@@ -92,8 +74,8 @@ class QuantizationPlanner {
     if (rule == GridRule::Inherited && data != node.inputs.end() && flow_.producer(*data)) {
       dtype = plans_[*flow_.producer(*data)].dtype;
     }
-    for (const LayerChoice& choice : options_.layers) dtype = matches(choice.pattern, node) ? choice.dtype : dtype;
-    return dtype;
+    const LayerChoice* choice = choice_for(node, options_.layers);
+    return choice != nullptr ? choice->dtype : dtype;
   }
 
   bool has_constant_weights(const Node& node, const WeightedSlots& slots) const {
@@ -129,7 +111,7 @@ class QuantizationPlanner {
     if (!can_quantize(DType::Float32, plan.dtype, target) && !goes_through_uint8(plan.dtype, target)) {
       return leave(node, fmt::format("{} cannot QUANTIZE floats to {}", target_name(*target), dtype_name(plan.dtype)));
     }
-    for (const DType weights : {plan.dtype, plan.dtype == DType::Int16 ? DType::Int8 : plan.dtype}) {
+    for (const DType weights : {DType{plan.weights.dtype}, plan.dtype == DType::Int16 ? DType::Int8 : plan.dtype}) {
       for (const bool per_channel : {options_.per_channel, false}) {
         plan.weights = {weights, per_channel};
         if (runs(*target, node, plan)) return plan;
@@ -151,7 +133,22 @@ class QuantizationPlanner {
     if (const auto slots = weighted_slots(node); slots && !has_constant_weights(node, *slots)) {
       return leave(node, "their weights are not constant");
     }
-    return fit_to_target(node, {dtype, rule, {dtype, options_.per_channel}});
+    const LayerChoice* choice = choice_for(node, options_.layers);
+    const DType weights =
+        choice != nullptr && choice->weights && weighted_slots(node) ? dtype_of(*choice->weights) : dtype;
+    return fit_to_target(node, {dtype, rule, {weights, options_.per_channel}});
+  }
+
+  // A divisor that clips scales the whole result, and 16 bits can spare one against that.
+  void widen_divisors() {
+    std::set<ValueId> divisors;
+    for (std::size_t position = 0; position < graph_.nodes.size(); ++position) {
+      const Node& node = graph_.nodes[position];
+      if (node.op == "DIV" && plans_[position].dtype == DType::Int16 && flow_.varies(node.inputs[1]))
+        divisors.insert(node.inputs[1]);
+    }
+    for (const ValueId id : divisors)
+      ranges_[index(id)] = {2 * ranges_[index(id)].lowest, 2 * ranges_[index(id)].highest};
   }
 
   // What only a concatenation reads can be made on its grid at once.

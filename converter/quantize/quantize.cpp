@@ -189,19 +189,12 @@ class Rewriter {
 
 }  // namespace
 
-Conversion quantize_model(Model model, const QuantizeOptions& options, const CalibrationSet& samples,
-                          Parallel& parallel) {
-  Conversion result;
-  std::vector<Range> ranges = calibrate(model, samples, options.percentile, parallel);
-  const std::vector<NodePlan> plans = plan_quantization(model.entry(), options, ranges, result.notes);
-  if (std::all_of(plans.begin(), plans.end(), [](const NodePlan& plan) { return plan.dtype == DType::Float32; })) {
-    const std::vector<Value>& values = model.entry().values;
-    std::string reasons = std::any_of(values.begin(), values.end(), is_quantized) ? "; it is quantized already" : "";
-    for (const std::string& note : result.notes) reasons += "; " + note;
-    fail(ErrorKind::Unsupported, "no operator of the model can be quantized to {}{}", dtype_name(options.dtype),
-         reasons);
-  }
-  if (model.graphs.size() > 1) result.notes.emplace_back("the bodies of IF and WHILE are left in float");
+std::size_t quantize_model(Model& model, const QuantizeOptions& options, std::vector<Range> ranges,
+                           std::vector<std::string>& notes) {
+  const std::vector<NodePlan> plans = plan_quantization(model.entry(), options, ranges, notes);
+  const auto count =
+      std::count_if(plans.begin(), plans.end(), [](const NodePlan& plan) { return plan.dtype != DType::Float32; });
+  if (model.graphs.size() > 1) notes.emplace_back("the bodies of IF and WHILE are left in float");
 
   const std::size_t inputs = model.user_input_count(), outputs = model.user_output_count();
   Rewriter rewriter(std::move(model.entry()), std::move(ranges), options.target);
@@ -213,8 +206,7 @@ Conversion quantize_model(Model model, const QuantizeOptions& options, const Cal
   }
   if (options.quantized_boundary) rewriter.quantize_outputs(outputs, options.dtype);
   model.entry() = std::move(rewriter).finish();
-  result.model = std::move(model);
-  return result;
+  return static_cast<std::size_t>(count);
 }
 
 }  // namespace circlet

@@ -4,16 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "converter/convert.h"
 #include "converter/quantize/calibration.h"
+#include "converter/quantize/layers.h"
+#include "runtime/ir/targets.h"
 
 namespace circlet {
-
-// Gives some layers another type than the rest: UInt8, Int8, Int16, or Float32 to leave them as they are.
-struct LayerChoice {
-  std::string pattern;  // a shell pattern for a source node, a module and all inside it, or a Circle operator
-  DType dtype = DType::Float32;
-};
 
 struct QuantizeOptions {
   DType dtype = DType::UInt8;
@@ -24,8 +19,9 @@ struct QuantizeOptions {
   std::optional<Target> target;      // what it cannot run quantized stays in float
 };
 
-// Quantizes the float32 operators of a Circle model's entry graph, with ranges measured on the samples.
-Conversion quantize_model(Model model, const QuantizeOptions& options, const CalibrationSet& samples,
-                          Parallel& parallel);
+// Quantizes the float32 operators of a Circle model's entry graph, with the ranges that calibrate() has
+// measured. Returns how many it has quantized, and notes what stays in float.
+std::size_t quantize_model(Model& model, const QuantizeOptions& options, std::vector<Range> ranges,
+                           std::vector<std::string>& notes);
 
 }  // namespace circlet

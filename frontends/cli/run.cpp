@@ -27,7 +27,9 @@ Command run_command() {
   command.add(fields->settings.options());
   command.add(fields->files.options());
   command.run = [fields] {
-    print_notes(run_file(fields->model, fields->inputs, fields->output, fields->settings, fields->files));
+    const auto notes = run_file(fields->model, fields->inputs, fields->output, fields->settings, fields->files,
+                                ProgressLine().reporter());
+    print_notes(notes);
     return kDone;
   };
   return command;

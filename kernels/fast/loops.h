@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/fast/small_matrix.h"
 #include "kernels/fast/types.h"
 
 // The inner loops, as a table with one copy for each instruction set. Private to this room.
@@ -152,6 +153,7 @@ struct Loops {
   void (*blend_pixels)(const float* const corners[4], const float weights[4], float* out, Index channels);
 
   IntegerLoops integer;
+  SmallLoops small[kSmallTypes];
 
   // Runs `rounds` rounds of independent multiply-adds, and returns how many operations that was.
   double (*spin_arithmetic)(Index rounds);

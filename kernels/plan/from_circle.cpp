@@ -8,6 +8,7 @@
 #include "kernels/plan/circle_node.h"
 #include "kernels/plan/layout.h"
 #include "runtime/ir/quantization.h"
+#include "runtime/ir/small_weights.h"
 
 namespace circlet::plan {
 namespace {
@@ -344,8 +345,8 @@ std::vector<Operation> from_circle(Translation& translation) {
       quantized(n[1]) && !quantized(n[0]) && !quantized(n[2]) && !quantized(n.node.outputs[0]) &&
       (n.node.op == "FULLY_CONNECTED" || n.node.op == "CONV_2D" || n.node.op == "DEPTHWISE_CONV_2D");
   if (only_weights) {
-    n.operands[1] =
-        translation.constant(dequantize(translation.content(n[1]), *graph.value(n[1]).quantization).narrowed());
+    expect(codes_of(translation.type(n[1]).dtype).has_value());
+    n.operands[1] = translation.constant(as_float32(translation.content(n[1]), *graph.value(n[1]).quantization));
   } else if (any_quantized) {
     return {from_quantized(n)};
   }

@@ -1,5 +1,6 @@
 #include "kernels/fast/gather.h"
 #include "kernels/plan/launches.h"
+#include "kernels/plan/small_matrix.h"
 #include "runtime/core/error.h"
 
 namespace circlet::plan {
@@ -78,11 +79,16 @@ void add_launches(const View& view, StepBuilder& step) {
 void add_launches(const Gather& gather, StepBuilder& step) {
   const ValueId indices = step.operation().operands[1];
   const Array result = step.result();
+  const bool wide_indices = step.program().dtype(indices) == DType::Int64;
+  const Tensor& content = step.program().facts(step.operation().operands[0]).content;
+  if (auto table = gather.outer == 1 && !gather.wraps ? small_matrix(content, gather.inner) : nullptr) {
+    return add_gather(fast::SmallGather{std::move(table), step.program().size(indices), wide_indices}, {}, step);
+  }
   const fast::Gather kernel{.outer = gather.outer,
                             .size = gather.size,
                             .bytes = gather.inner * result.width,
                             .count = step.program().size(indices),
-                            .wide_indices = step.program().dtype(indices) == DType::Int64,
+                            .wide_indices = wide_indices,
                             .wraps = gather.wraps};
   add_gather(kernel, step.dense_operand(0), step);
 }

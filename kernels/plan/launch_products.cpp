@@ -3,6 +3,7 @@
 #include "kernels/fast/batched.h"
 #include "kernels/fast/convolution.h"
 #include "kernels/plan/launches.h"
+#include "kernels/plan/small_matrix.h"
 
 namespace circlet::plan {
 namespace {
@@ -71,6 +72,19 @@ void add_packed_product(StepBuilder& step, const Array& operand, fast::MatrixVie
   describe_product(step, "gemm", depth);
 }
 
+void add_small_product(StepBuilder& step, const std::shared_ptr<const fast::SmallMatrix>& weights) {
+  const std::int64_t depth = weights->depth;
+  const Array operand = step.operand(0);
+  const std::int64_t rows = element_count(operand.layout.shape) / depth;
+  const Array left = with_dense_rows(step, step.reshaped(operand, {rows, depth}));
+  step.launch([=, kernel = fast::SmallProduct(*weights), kept = weights, in = left.start(),
+               stride = left.layout.strides[0], bias = step.dense_operand(2), epilogue = PlacedEpilogue(step),
+               out = step.result().start()](const Frame& f) {
+    kernel.run(f.at(in), stride, rows, f.at(bias), epilogue.in(f), f.at(out), f.scratch, f.parallel);
+  });
+  describe_product(step, "small_gemm", depth);
+}
+
 // Has `add_kernel(in, out)` work on NHWC images, whichever way the operation's are laid out.
 template <typename AddKernel>
 void with_channels_last(StepBuilder& step, bool planar, AddKernel add_kernel) {
@@ -95,8 +109,10 @@ Tensor filter_of(const Convolve& convolve, const Tensor& given, bool by_tap) {
 }  // namespace
 
 void add_launches(const Linear&, StepBuilder& step) {
-  const Tensor& weights = step.program().facts(step.operation().operands[1]).content;
-  const std::int64_t depth = weights.shape()[1];
+  const Tensor& content = step.program().facts(step.operation().operands[1]).content;
+  const std::int64_t depth = content.shape()[1];
+  if (const auto small = small_matrix(content, depth)) return add_small_product(step, small);
+  const Tensor weights = content.contiguous();
   add_packed_product(step, step.operand(0), {weights.values<float>().data(), 1, depth}, depth, weights.shape()[0],
                      step.dense_operand(2));
 }

@@ -6,6 +6,7 @@
 
 #include "kernels/plan/in_place.h"
 #include "kernels/plan/translation.h"
+#include "runtime/core/encoding.h"
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
 
@@ -37,7 +38,7 @@ class Reader {
     for (ValueId id = 0; program.in_graph(id); ++id) {
       const Tensor& constant = graph_.value(id).constant;
       if (!constant.defined()) continue;
-      program.facts(id) = {constant.type(), hazards_.is_written(id) ? Tensor() : constant.narrowed()};
+      program.facts(id) = {constant.type(), hazards_.is_written(id) ? Tensor() : compact(constant)};
     }
   }
 
@@ -85,7 +86,7 @@ class Reader {
         if (i >= results.size() || !is_declared(node, i, results[i].type())) return false;
       }
       std::vector<Tensor> plain;
-      for (const Tensor& result : results) plain.push_back(result.narrowed());
+      for (const Tensor& result : results) plain.push_back(compact(result));
       for (std::size_t i = 0; i < node.outputs.size(); ++i)
         program_.facts(node.outputs[i]) = {plain[i].type(), plain[i]};
       return true;

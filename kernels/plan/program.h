@@ -11,7 +11,7 @@ namespace circlet::plan {
 // What is certain of a value for the inputs being planned for.
 struct Facts {
   std::optional<TensorType> type;  // Has no dynamic size.
-  Tensor content;                  // Contiguous, and stored as declared.
+  Tensor content;                  // Contiguous, and stored as declared or encoded.
   // A node names it for its shape alone, as `expand_as` does. It has to exist, for that node's reference to run.
   bool must_exist = false;
 };

@@ -60,8 +60,12 @@ double round_to(DType type, double value) {
   if (type == DType::Float32) return static_cast<float>(value);
   if (type == DType::Float64 || !is_floating(type) || !std::isfinite(value) || value == 0) return value;
   const Facts& format = facts(type);
-  const auto last_bit = static_cast<int>(std::max<std::int64_t>(std::ilogb(value), format.lowest) - format.highest + 1);
-  const double rounded = std::ldexp(std::nearbyint(std::ldexp(value, -last_bit)), last_bit);
+  // Adding a number whose last bit is the format's last bit at this magnitude rounds the rest away, ties to even.
+  constexpr std::int64_t kBias = 1023, kFraction = 52;
+  const auto exponent = static_cast<std::int64_t>(std::bit_cast<std::uint64_t>(std::abs(value)) >> kFraction) - kBias;
+  const std::int64_t last_bit = std::clamp<std::int64_t>(exponent, format.lowest, 128) - format.highest + 1;
+  const auto shifter = std::bit_cast<double>((last_bit + kFraction + kBias) << kFraction);
+  const double rounded = std::copysign(std::abs(value) + shifter - shifter, value);
   return std::abs(rounded) > format.largest ? std::copysign(std::numeric_limits<double>::infinity(), value) : rounded;
 }
 

@@ -28,6 +28,12 @@ constexpr std::array<Facts, 9> kFacts = {{
     {"q4_0", kGgmlBlock, 18},
 }};
 
+constexpr std::pair<Codes, DType> kTypes[] = {
+    {Codes::Float16, DType::Float16}, {Codes::BFloat16, DType::BFloat16}, {Codes::Int16, DType::Int16},
+    {Codes::Int8, DType::Int8},       {Codes::UInt8, DType::UInt8},       {Codes::Int4, DType::Int4},
+    {Codes::UInt4, DType::UInt4},
+};
+
 const Facts& facts(Codes codes) { return kFacts[static_cast<std::size_t>(codes)]; }
 
 std::uint16_t bits_at(const std::uint8_t* bytes) {
@@ -68,6 +74,22 @@ void decode_ggml(Codes codes, const std::uint8_t* bytes, std::size_t first, std:
       }
     }
     std::copy_n(values.data() + within, part.size(), part.data());
+  });
+}
+
+// GGML picks the codes for a scale that it then rounds to float16, which moves each element in proportion. Q4_0 has no
+// code for 8, so its 7 also stands for what is a whole step away.
+void ggml_steps(Codes codes, const std::uint8_t* bytes, std::size_t first, std::span<float> steps) {
+  for_each_run(kGgmlBlock, first, steps, [&](std::size_t k, std::size_t within, std::span<float> part) {
+    const std::uint8_t* block = bytes + k * facts(codes).bytes;
+    const float scale = std::abs(float16_value(bits_at(block)));
+    const float scale_step = std::max(scale * 0x1p-10F, 0x1p-24F);
+    for (std::size_t j = within; j < within + part.size(); ++j) {
+      const int code = codes == Codes::GgmlQ8_0 ? static_cast<std::int8_t>(block[2 + j])
+                                                : (block[2 + j % 16] >> (j / 16 * 4) & 15) - 8;
+      const float width = codes == Codes::GgmlQ4_0 && code == 7 ? 2 : 1;
+      part[j - within] = width * scale + static_cast<float>(std::abs(code) + 1) * scale_step;
+    }
   });
 }
 
@@ -139,14 +161,7 @@ void Encoding::decode(std::int64_t first, std::span<float> elements) const {
 }
 
 void Encoding::decode_steps(std::int64_t first, std::span<float> steps) const {
-  if (is_ggml(codes)) {
-    for_each_run(kGgmlBlock, static_cast<std::size_t>(first), steps,
-                 [&](std::size_t k, std::size_t, std::span<float> part) {
-                   const float scale = float16_value(bits_at(first_byte(bytes) + k * facts(codes).bytes));
-                   std::fill(part.begin(), part.end(), std::abs(scale));
-                 });
-    return;
-  }
+  if (is_ggml(codes)) return ggml_steps(codes, first_byte(bytes), static_cast<std::size_t>(first), steps);
   if (is_half(codes)) {
     const float last_place = codes == Codes::Float16 ? 0x1p-10F : 0x1p-7F;
     const float smallest = codes == Codes::Float16 ? 0x1p-24F : 0x1p-133F;
@@ -162,6 +177,47 @@ void Encoding::decode_steps(std::int64_t first, std::span<float> steps) const {
   for_each_scale(*this, first, steps, [](float scale, float, std::span<float> part) {
     for (float& step : part) step *= std::abs(scale);
   });
+}
+
+std::optional<Codes> codes_of(DType dtype) {
+  for (const auto& [codes, type] : kTypes) {
+    if (type == dtype) return codes;
+  }
+  return std::nullopt;
+}
+
+DType dtype_of(Codes codes) {
+  for (const auto& [known, type] : kTypes) {
+    if (known == codes) return type;
+  }
+  fail(ErrorKind::Internal, "{} has no type of element", codes_name(codes));
+}
+
+Tensor as_float32(const Tensor& codes, Tensor scales, Tensor zero_points, std::int64_t run) {
+  Encoding encoding{.scales = std::move(scales), .zero_points = std::move(zero_points), .run = run};
+  if (const Encoding* packed = whole_encoding(codes)) {
+    encoding.codes = packed->codes;
+    encoding.bytes = packed->bytes;
+  } else {
+    // Unless they are encoded, 4-bit integers take a byte each.
+    const DType dtype = codes.dtype() == DType::Int4    ? DType::Int8
+                        : codes.dtype() == DType::UInt4 ? DType::UInt8
+                                                        : codes.dtype();
+    const auto plain = std::make_shared<const Tensor>(codes.narrowed());
+    encoding.codes = codes_of(dtype).value();
+    encoding.bytes = {plain->bytes(), plain};
+  }
+  return Tensor::encoded(DType::Float32, codes.shape(), std::move(encoding));
+}
+
+Tensor compact(const Tensor& tensor) {
+  return tensor.encoding() != nullptr && tensor.is_contiguous() ? tensor : tensor.narrowed();
+}
+
+std::size_t stored_bytes(const Tensor& tensor) {
+  const Encoding* encoding = whole_encoding(tensor);
+  if (encoding == nullptr) return static_cast<std::size_t>(tensor.size()) * byte_width(tensor.dtype());
+  return encoding->bytes.size();
 }
 
 const Encoding* whole_encoding(const Tensor& tensor) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -31,9 +32,20 @@ struct Encoding {
 
   void check(std::int64_t elements) const;  // throws BadInput unless the parts fit so many
   void decode(std::int64_t first, std::span<float> elements) const;
-  // For each element, the distance to the next value that it could have had.
+  // For each element, its rounding step: twice the furthest that it can lie from the number that it was made from.
   void decode_steps(std::int64_t first, std::span<float> steps) const;
 };
+
+// The codes that hold elements of this type, and the type of an element of codes that are no GGML blocks.
+std::optional<Codes> codes_of(DType dtype);
+DType dtype_of(Codes codes);
+
+// A float32 tensor that is encoded in the elements of `codes`, whose type codes_of() knows. It shares their memory.
+Tensor as_float32(const Tensor& codes, Tensor scales = {}, Tensor zero_points = {}, std::int64_t run = 1);
+// Tensor::narrowed(), but an encoded tensor that is contiguous stays encoded.
+Tensor compact(const Tensor& tensor);
+// What the tensor's elements take in a file.
+std::size_t stored_bytes(const Tensor& tensor);
 
 // The encoding of a tensor that is all of its storage, in order; null for any other.
 const Encoding* whole_encoding(const Tensor& tensor);

@@ -1,5 +1,6 @@
 // Tensor's element loops: strided copies that may also change the stored type.
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 
@@ -33,6 +34,23 @@ std::vector<Axis> merged_axes(const Shape& shape, const Shape& to, const Shape& 
   }
   return axes;
 }
+
+// The two half types as the source of a copy.
+struct Float16Bits {
+  std::uint16_t bits;
+  explicit operator float() const {
+    const std::uint32_t rest = (bits & 0x8000U) << 16U | (bits & 0x7fffU) << 13U;
+    const float finite = std::bit_cast<float>(rest) * 0x1p112F;  // the two exponent biases differ by 112
+    return (bits & 0x7c00U) == 0x7c00U ? std::bit_cast<float>(rest | 0x7f800000U) : finite;
+  }
+  explicit operator double() const { return static_cast<float>(*this); }
+};
+
+struct BFloat16Bits {
+  std::uint16_t bits;
+  explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
+  explicit operator double() const { return static_cast<float>(*this); }
+};
 
 template <typename To, typename From>
 void copy_plane(To* to, const From* from, Axis rows, Axis columns) {
@@ -89,11 +107,17 @@ StridedCopy copy_for(DType to, DType from) {
     }
   }
   if (to == DType::Float32 && from == DType::Float64) return copy_strided<float, double>;
+  if (to == DType::Float32 && from == DType::Float16) return copy_strided<float, Float16Bits>;
+  if (to == DType::Float32 && from == DType::BFloat16) return copy_strided<float, BFloat16Bits>;
   if (to == DType::Int64 && from == DType::Int32) return copy_strided<std::int64_t, std::int32_t>;
   if (to != DType::Float64) return nullptr;
   switch (from) {
     case DType::Float32:
       return copy_strided<double, float>;
+    case DType::Float16:
+      return copy_strided<double, Float16Bits>;
+    case DType::BFloat16:
+      return copy_strided<double, BFloat16Bits>;
     case DType::Int64:
       return copy_strided<double, std::int64_t>;
     case DType::Int32:
@@ -153,6 +177,8 @@ void Tensor::round_to_declared() {
   if (stored_as_ == dtype_) return;
   if (contiguous_ && dtype_ == DType::Float32) {
     for (double& element : mutable_values<double>()) element = static_cast<float>(element);
+  } else if (contiguous_) {
+    for (double& element : mutable_values<double>()) element = round_to(dtype_, element);
   } else {
     assign(narrowed());
   }

@@ -60,7 +60,8 @@
  {"f32 bool i8 u8 i16 u16 i32 u32 i64", "f32 bool u8 i32 i64", "f32 f16 bf16 f64 bool i8 u8 i16 u16 i32 u32 i64"}},
 {"QUANTIZE", {RoundsThenSteps, Form::Monotone}, kUnary, {Scales::Crossed},
  {"f32 qu8 q8 q16", "f32 qu8 q8 -float_to_int8 -same_type", "f32 qu8 q8 q16 -int16_to_uint8"}},
-{"DEQUANTIZE", {Rounds, Form::Monotone}, kUnary, {Scales::Crossed}, {"qu8 q8 q16", "qu8 q8", "f16 qu8 q8 q16 q4"}},
+{"DEQUANTIZE", {Rounds, Form::Monotone}, kUnary, {Scales::Crossed},
+ {"qu8 q8 q16 -per_channel", "qu8 q8 -per_channel", "f16 qu8 q8 q16 q4"}},
 {"FAKE_QUANT", {RoundsThenSteps, Form::Monotone}, kUnary, kInFloat, {"", "", "f32"}},
 
 // Along axes
@@ -88,9 +89,9 @@
 
 // Products and windows
 {"FULLY_CONNECTED", {Sums, Form::Multiplies}, {.weighted = {{0, 2, 0}}, .fuses = true}, kFolded,
- {"f32 qu8 q8 -per_channel -weights_only -int16_by_int8",
-  "f32 qu8 -per_channel -4_bit_weights -keep_num_dims",
-  "f32 qu8 q8 q16 -per_channel_uint8 -int16_weights"}},
+ {"f32 qu8 q8 -per_channel -weights_only -int16_by_int8 -q4_0 -q8_0 -blockwise",
+  "f32 qu8 -per_channel -4_bit_weights -keep_num_dims -blockwise -ggml_epilogue",
+  "f32 qu8 q8 q16 -per_channel_uint8 -int16_weights -q4_0 -q8_0"}},
 {"BATCH_MATMUL", {Sums, Form::Multiplies}, kEvery, kOwnGrid, {"f32 r5", "f32 r4 -constant_left", "f32 q8 q16 r5"}},
 {"CONV_2D", {Sums, Form::Multiplies}, {.weighted = {{0, 2, 0}}, .fuses = true}, kFolded,
  {"f32 qu8 q8 q16 -groups -no_bias -weights_only -4_bit_weights -int16_by_int8",
@@ -151,7 +152,9 @@
 
 // Indexing
 {"GATHER", Moves, kFirst, kInherited,
- {"f32 i32 -batch_dims -negative_axis", "f32 i32 qu8 r6 -batch_dims", "f32 i32 i64 bool u8 i8 i16 qu8 q8 q16"}},
+ {"f32 i32 -batch_dims -negative_axis -q4_0 -q8_0 -blockwise",
+  "f32 i32 qu8 r6 -batch_dims -q8_0 -blockwise -ggml_wide_indices",
+  "f32 i32 i64 bool u8 i8 i16 qu8 q8 q16 -q4_0 -q8_0 -blockwise"}},
 {"GATHER_ND", Moves, kFirst, kInherited, {"", "", "f32 i32 i64 bool u8 i8 i16 qu8 q8 q16"}},
 {"EMBEDDING_LOOKUP", Moves, kSecond, kKept, {"", "", "f32 q8 qu8 q4"}},
 {"SCATTER_ND", Sums, kSecond, kInFloat, {"", "", "f32 i32 i64 bool u8 i8"}},

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "runtime/ir/circle_operator.h"
+#include "runtime/ir/small_weights.h"
 
 namespace circlet {
 namespace {
@@ -49,6 +50,7 @@ class UseDescriber {
       }
     }
     describe_options();
+    describe_small_weights();
     if (data != nullptr) describe_operands(*data);
     if (data != nullptr && !node_.outputs.empty()) describe_shapes(*data, graph_.value(node_.outputs[0]).type.shape);
     return std::move(use_);
@@ -74,6 +76,20 @@ class UseDescriber {
     note(is({"ROPE"}) && node_.attributes.get_or("mode", "GPT_NEOX").string() == "GPT_J", "gpt_j");
     note(is_set("ellipsis_mask") || is_set("new_axis_mask") || is_set("offset"), "rare_masks");
     note(is({"GATHER"}) && node_.attributes.get_or("axis", 0).integer() < -2, "negative_axis");
+  }
+
+  void describe_small_weights() {
+    for (const ValueId id : node_.inputs) {
+      const Encoding* blocks = id == kNoValue ? nullptr : block_encoding(graph_.value(id));
+      if (blocks == nullptr) continue;
+      note(true, is_ggml(blocks->codes) ? codes_name(blocks->codes) : "blockwise");
+      note(is_ggml(blocks->codes) && (input(2) != nullptr || has_activation(node_)), "ggml_epilogue");
+      note(is_ggml(blocks->codes) && is({"GATHER"}) && input(1) != nullptr && input(1)->type.dtype != DType::Int32,
+           "ggml_wide_indices");
+    }
+    note(is({"DEQUANTIZE"}) && input(0) != nullptr && input(0)->quantization &&
+             input(0)->quantization->scales.size() > 1,
+         "per_channel");
   }
 
   void describe_operands(const Value& data) {

@@ -133,7 +133,7 @@ TEST(Passes, InstanceNormIsDecomposedOnlyWhereItIsLacking) {
                       {{"use_input_stats", true}, {"momentum", 0.1}, {"eps", 0.25}, {"cudnn_enabled", false}})});
   EXPECT_EQ(operators_of(convert_faithfully(source)), "TRANSPOSE INSTANCE_NORM TRANSPOSE");
   EXPECT_EQ(operators_of(convert_faithfully(source, {Target::Litert})).find("INSTANCE_NORM"), std::string::npos);
-  const std::vector<std::string> notes = convert(source, {}).notes;
+  const std::vector<std::string> notes = portability_notes(convert(source, {}).model);
   ASSERT_EQ(notes.size(), 2U);
   EXPECT_TRUE(notes[1].starts_with("litert has no INSTANCE_NORM")) << notes[1];
 }

@@ -61,16 +61,11 @@ Tensor Jitter::moved(const Tensor& tensor, double roundings) {
   return result;
 }
 
-Tensor Jitter::moved_within_step(const Tensor& tensor, const Quantization& quantization) {
-  Tensor fractions = Tensor::uninitialized(DType::Float64, tensor.shape());
-  for (double& fraction : fractions.mutable_values<double>()) fraction = gain_ * (random_.uniform() - 0.5);
-  Quantization centred = quantization;
-  std::fill(centred.zero_points.begin(), centred.zero_points.end(), 0);
-  Tensor result = dequantize(fractions, centred);
-  const Tensor wide = tensor.widened();
-  const auto from = wide.values<double>();
-  const auto to = result.mutable_values<double>();
-  for (std::size_t i = 0; i < to.size(); ++i) to[i] += from[i];
+Tensor Jitter::moved_within(const Tensor& tensor, const Tensor& steps) {
+  Tensor result = Tensor::wide_uninitialized(tensor.dtype(), tensor.shape());
+  result.assign(tensor);
+  const float* step = steps.values<float>().data();
+  for (double& element : result.mutable_values<double>()) element += gain_ * (random_.uniform() - 0.5) * *step++;
   return result;
 }
 

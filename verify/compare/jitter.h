@@ -29,7 +29,7 @@ class Jitter : public Observer {
   // A copy with each element moved by up to `roundings` times its own rounding.
   Tensor moved(const Tensor& tensor, double roundings = 1);
   // A copy with each element moved by up to half the step of its channel.
-  Tensor moved_within_step(const Tensor& tensor, const Quantization& quantization);
+  Tensor moved_within(const Tensor& tensor, const Tensor& steps);
 
  private:
   Imitation imitation_;

@@ -6,6 +6,7 @@
 
 #include "runtime/core/error.h"
 #include "runtime/ir/quantization.h"
+#include "verify/quantized/weights.h"
 
 namespace circlet::verify {
 namespace {
@@ -104,7 +105,7 @@ class Rerun final : public Jitter {
          ++slot) {
       if (!inputs[slot].defined() || !graph.value(node.inputs[slot]).is_constant()) continue;
       const Value& weight = side_.original()->value(node.inputs[slot]);
-      if (is_quantized(weight)) inputs[slot] = moved_within_step(inputs[slot], *weight.quantization);
+      if (is_rounded_constant(weight)) inputs[slot] = moved_within(inputs[slot], weight_steps(weight));
     }
     return Jitter::before_node(graph, node, kernel, inputs);
   }

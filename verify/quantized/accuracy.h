@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,36 +10,45 @@
 
 namespace circlet::verify {
 
-// A tensor that both graphs compute and that the candidate quantizes. Decibels are signal over error.
+// A tensor that both graphs compute, and that the candidate rounds or computes with rounded numbers; or a QUANTIZE.
+// Decibels are signal over error.
 struct LayerAccuracy {
   Origin source;
   std::string op, tensor, type;  // the candidate's
-  double own_db = 0;             // from exact operands: its weights, and the rounding and clipping of its result
+  double own_db = 0;             // from exact operands: its weights, and the rounding and clipping of all its tensors
   double gathered_db = 0;        // as the model runs, with the error of all layers before it
-  double clipped = 0;            // the share of the source's values that lie outside its range
+  double clipped = 0;            // the largest share of values outside their range, among its tensors
+  std::string weights;           // how they are stored, if they are rounded: "q4_0"
 };
 
 struct MetricInfo {
   std::string_view name;
   bool higher_is_better;
+
+  bool is_worse(double value, double than) const { return !(higher_is_better ? value >= than : value <= than); }
 };
 
-// circle-eval-diff's metrics, and two more.
-inline constexpr std::array<MetricInfo, 8> kOutputMetrics{{{"mae", false},
+// circle-eval-diff's metrics, and three more.
+inline constexpr std::array<MetricInfo, 9> kOutputMetrics{{{"mae", false},
                                                            {"mape", false},
                                                            {"mpeir", false},
                                                            {"mse", false},
                                                            {"top1", true},
                                                            {"top5", true},
                                                            {"cosine", true},
+                                                           {"kl", false},
                                                            {"db", true}}};
+// Positions in kOutputMetrics.
+inline constexpr std::size_t kTop1 = 4, kTop5 = 5, kKl = 7, kDb = 8;
 inline constexpr std::array<MetricInfo, 3> kLayerMetrics{{{"own_db", true}, {"gathered_db", true}, {"clipped", false}}};
 
 using OutputMetrics = std::array<double, kOutputMetrics.size()>;
 
 struct OutputAccuracy {
   Origin source;
-  OutputMetrics metrics{};  // each is the mean over the samples, but `db` is of all samples together
+  OutputMetrics metrics{};
+  bool has_signal = true;              // it holds reals, not all of them zero, so that its decibels mean something
+  std::vector<OutputMetrics> by_call;  // for a model with state, as the samples run in a row
 };
 
 // What quantization costs.
@@ -46,10 +56,26 @@ struct Accuracy {
   std::size_t samples = 0;
   std::vector<LayerAccuracy> layers;  // in the candidate's order
   std::vector<OutputAccuracy> outputs;
+  std::size_t layer_samples = 0;  // the first so many, on which the layers were measured
 };
 
 // The worst value that the user accepts, by the name of a metric.
 using AccuracyLimits = std::map<std::string, double>;
+
+// Below this an output is about as much noise as signal.
+inline constexpr double kLeastDecibels = 10;
+
+// A limit that an output does not keep.
+struct Miss {
+  const OutputAccuracy* output;
+  std::size_t metric;
+  double limit;
+
+  std::string text() const;  // "db of the output 'logits' is 3.5, below the limit of 10"
+};
+// With `has_floor`, kLeastDecibels stands in for an absent limit on db.
+std::vector<Miss> find_misses(const std::vector<OutputAccuracy>& outputs, const AccuracyLimits& limits, bool has_floor);
+std::string miss_text(const MetricInfo& metric, const std::string& subject, double value, double limit);
 
 // Sums of squares, from which decibels follow.
 struct Power {
@@ -59,8 +85,19 @@ struct Power {
   double decibels() const;
 };
 
-// The metrics of one sample. Elements where both hold the same infinity or NaN count as equal.
-OutputMetrics measure_output(const Tensor& expected, const Tensor& actual);
+// The metrics of one output over many samples. `db` is of all elements together, top1, top5 and kl are means over all
+// rows, and the others are means over the samples. Elements where both hold the same infinity or NaN count as equal.
+class OutputMeter {
+ public:
+  OutputMetrics add(const Tensor& expected, const Tensor& actual);  // returns those of this sample
+  OutputMetrics metrics() const;
+  bool has_signal() const { return is_real_ && power_.signal > 0; }
+
+ private:
+  OutputMetrics sums_{}, counts_{};
+  Power power_;
+  bool is_real_ = false;
+};
 
 // The layers' positions, the largest own error first.
 std::vector<std::size_t> rank_layers(const Accuracy& accuracy);

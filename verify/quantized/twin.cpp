@@ -8,6 +8,8 @@
 #include "runtime/ir/circle_operator.h"
 #include "runtime/ir/dataflow.h"
 #include "runtime/ir/quantization.h"
+#include "runtime/ir/small_weights.h"
+#include "verify/quantized/weights.h"
 
 namespace circlet::verify {
 namespace {
@@ -44,18 +46,36 @@ void make_float(Graph& graph) {
   }
   for (Value& value : graph.values) {
     if (!is_quantized(value)) continue;
-    if (value.is_constant()) value.constant = dequantize(value.constant, *value.quantization).narrowed();
+    if (value.is_constant()) value.constant = weight_values(value);
     value.type.dtype = DType::Float32;
     value.quantization.reset();
   }
 }
 
+template <typename Test>
+bool has_value(const Model& model, Test test) {
+  return std::any_of(model.graphs.begin(), model.graphs.end(),
+                     [&](const Graph& graph) { return std::any_of(graph.values.begin(), graph.values.end(), test); });
+}
+
 }  // namespace
 
-bool has_quantized_values(const Model& model) {
-  return std::any_of(model.graphs.begin(), model.graphs.end(), [](const Graph& graph) {
-    return std::any_of(graph.values.begin(), graph.values.end(), is_quantized);
+bool has_half_constants(const Model& model) {
+  return has_value(model, [](const Value& value) {
+    return value.is_constant() && is_floating(value.type.dtype) && byte_width(value.type.dtype) == 2;
   });
+}
+
+bool is_rounded(const Model& candidate, const Model& source) {
+  const auto widens_weights = [](const Graph& graph) {
+    return std::any_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
+      return node.op == "DEQUANTIZE" && !node.inputs.empty() && node.inputs[0] != kNoValue &&
+             graph.value(node.inputs[0]).is_constant();
+    });
+  };
+  return has_value(candidate,
+                   [](const Value& value) { return is_quantized(value) || block_encoding(value) != nullptr; }) ||
+         (std::any_of(candidate.graphs.begin(), candidate.graphs.end(), widens_weights) && !has_half_constants(source));
 }
 
 bool quantizes_activations(const Model& model) {

@@ -4,7 +4,9 @@
 
 namespace circlet::verify {
 
-bool has_quantized_values(const Model& model);
+bool has_half_constants(const Model& model);
+// Whether the candidate has scaled integers, weights in blocks, or weights in half precision that the source has not.
+bool is_rounded(const Model& candidate, const Model& source);
 // Whether the model rounds activations to a grid itself: by fake-quantize nodes, or as a quantized Circle file.
 bool quantizes_activations(const Model& model);
 

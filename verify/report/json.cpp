@@ -61,6 +61,7 @@ Json finding_json(const Finding& finding, bool with_picture) {
   });
   object["circle_operators"] = list_of(finding.operators, operator_json);
   object["probe"] = or_null(finding.probe);
+  object["call"] = finding.call ? Json(*finding.call) : Json();
   object["on_samples"] = finding.on_samples;
   object["times_noise"] = finding.worst ? number(finding.times_noise) : Json();
   object["worst_element"] = nullptr;
@@ -94,16 +95,21 @@ Json accuracy_json(const Accuracy& accuracy) {
     Json object = {{"node", one.source.node}};
     for (std::size_t i = 0; i < kOutputMetrics.size(); ++i)
       object[std::string(kOutputMetrics[i].name)] = number(one.metrics[i]);
+    object["calls"] = list_of(one.by_call, [](const OutputMetrics& call) {
+      return Json{{"db", number(call[kDb])}, {"kl", number(call[kKl])}, {"top1", number(call[kTop1])}};
+    });
     return object;
   };
   const auto layer = [](const LayerAccuracy& one) {
-    Json object = {{"node", one.source.node}, {"candidate_op", one.op},       {"candidate_tensor", one.tensor},
-                   {"type", one.type},        {"own_db", number(one.own_db)}, {"gathered_db", number(one.gathered_db)},
-                   {"clipped", one.clipped}};
+    Json object = {{"node", one.source.node},        {"candidate_op", one.op},
+                   {"candidate_tensor", one.tensor}, {"type", one.type},
+                   {"own_db", number(one.own_db)},   {"gathered_db", number(one.gathered_db)},
+                   {"clipped", one.clipped},         {"weights", or_null(one.weights)}};
     add_place(object, one.source);
     return object;
   };
   return {{"samples", accuracy.samples},
+          {"layer_samples", accuracy.layer_samples},
           {"outputs", list_of(accuracy.outputs, output)},
           {"layers", list_of(accuracy.layers, layer)}};
 }

@@ -64,6 +64,7 @@ function findingCard(finding) {
     size: worst && typeof finding.times_noise === "number" && `${brief(finding.times_noise)} times the noise`,
     probe: finding.probe &&
       `${finding.probe}; ${finding.on_samples ? "it shows on the model's own inputs" : "only the harsher probes show it"}`,
+    call: finding.call === null ? null : String(finding.call),
     reason: finding.waiver,
     fix: finding.fix,
   };
@@ -142,13 +143,28 @@ function tensorSections() {
   ];
 }
 
-// Decibels of signal over error along the graph: a dot for each layer's own, and a line for what has gathered.
-function accuracyPlot(layers) {
-  const finite = layers.flatMap((layer) => [layer.own_db, layer.gathered_db]).filter(Number.isFinite);
+function decibelTicks(values) {
+  const finite = values.filter(Number.isFinite);
   const low = Math.max(-20, 10 * Math.floor(finite.reduce((a, b) => Math.min(a, b), 20) / 10));
   const high = Math.min(120, 10 * Math.ceil(finite.reduce((a, b) => Math.max(a, b), 40) / 10));
   const ticks = [];
   for (let y = low; y <= high; y += 10) ticks.push([y, `${y} dB`]);
+  return ticks;
+}
+
+function callsPlot(output, position) {
+  const failed = new Set(report.faults.map((fault) => fault.call));
+  const points = output.calls.map((call, i) => ({
+    y: Number(call.db), trend: Number(call.db), kind: failed.has(i) ? "fault" : "ok",
+    title: `call ${i}: ${brief(call.db)} dB, KL ${brief(call.kl)}, top-1 ${brief(call.top1)}`,
+  }));
+  return dotPlot(`calls-plot-${position}`, points, decibelTicks(points.map((point) => point.y)),
+    `The output ${output.node} over ${points.length} calls in a row, each model with its own state. Higher is better.`);
+}
+
+// Decibels of signal over error along the graph: a dot for each layer's own, and a line for what has gathered.
+function accuracyPlot(layers) {
+  const ticks = decibelTicks(layers.flatMap((layer) => [layer.own_db, layer.gathered_db]));
   const points = layers.map((layer) => ({
     y: Number(layer.own_db), trend: Number(layer.gathered_db), kind: layer.clipped > 0.01 ? "unstable" : "ok",
     title: `${layer.node} ${place(layer)}: own ${brief(layer.own_db)} dB, gathered ${brief(layer.gathered_db)} dB`,
@@ -160,32 +176,36 @@ function accuracyPlot(layers) {
 function accuracySections() {
   if (!report.accuracy) return [];
   const { samples, outputs, layers } = report.accuracy;
-  const metrics = ["db", "cosine", "mae", "mape", "mpeir", "mse", "top1", "top5"];
+  const metrics = ["db", "kl", "top1", "top5", "cosine", "mae", "mape", "mpeir", "mse"];
   const figure = (value) => (typeof value === "number" ? String(Number(value.toPrecision(5))) : value);
   const sections = [
     html("h2", {}, `Accuracy on ${samples} sample${samples === 1 ? "" : "s"}`),
     table(["output", ...metrics], outputs.map((output) => tableRow([output.node, ...metrics.map((name) => figure(output[name]))], "")),
       { id: "metrics" }),
+    ...outputs.filter((output) => output.calls.length > 1).map(callsPlot),
   ];
   if (!layers.length) return sections;
   const ranked = [...layers].sort((a, b) => Number(a.own_db) - Number(b.own_db) || 0);
   const rows = ranked.map((layer) => tableRow([layer.node, brief(layer.own_db), brief(layer.gathered_db),
-    `${brief(100 * layer.clipped)}%`, layer.candidate_op, layer.type, place(layer), layer.module], ""));
+    `${brief(100 * layer.clipped)}%`, layer.module, layer.candidate_op, layer.weights ?? "", layer.type, place(layer)], ""));
   return [...sections, accuracyPlot(layers), html("h2", {}, "Layers, the largest own error first"),
-    table(["node", "own dB", "gathered dB", "clipped", "circle", "type", "line", "module"], rows, { id: "layers" })];
+    table(["node", "own dB", "gathered dB", "clipped", "module", "circle", "weights", "type", "line"], rows, { id: "layers" })];
 }
 
 function listSection(title, titles, rows) {
   return rows.length ? [html("h2", {}, title), table(titles, rows, { class: "prose" })] : [];
 }
 
+// The page opens on what failed.
+const missesLimit = report.faults.some((fault) => fault.check === "accuracy");
 document.getElementById("report").replaceChildren(
   ...heading(),
   ...report.faults.map(findingCard),
   ...report.waived.map(findingCard),
+  ...(missesLimit ? accuracySections() : []),
   ...listSection("Warnings", ["kind", "what", "where"], report.warnings.map((warning) =>
     tableRow([words(warning.kind), warning.message, `${warning.source_nodes.join(", ")} ${place(warning)}`], "unstable"))),
-  ...accuracySections(),
+  ...(missesLimit ? [] : accuracySections()),
   ...tensorSections(),
   ...listSection("Probes", ["outcome", "probe", "inputs"], report.probes.map((probe) =>
     tableRow([probe.outcome, probe.name, probe.description + (probe.reason ? ` (${probe.reason})` : "")], probe.outcome))),

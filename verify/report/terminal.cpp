@@ -82,6 +82,7 @@ std::string describe(const Finding& finding) {
                                 [](const BlamedOperator& one) { return fmt::format("{} #{}", one.op, one.position); }));
   text += line("made by", trace_text(finding));
   text += line("worst", worst_text(finding));
+  if (finding.call) text += line("call", fmt::format("{}, counting from 0, is the first that shows it", *finding.call));
   if (!finding.probe.empty()) {
     text += line("probe", finding.probe + (finding.on_samples ? "; it shows on the model's own inputs"
                                                               : "; only the harsher probes show it"));

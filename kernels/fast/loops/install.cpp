@@ -8,6 +8,7 @@ void install(Loops& table) {
   install_elementwise(table);
   install_statistics(table);
   install_product(table);
+  install_small_weights(table);
   install_winograd(table);
   install_windows(table);
   install_integers(table.integer);

@@ -11,6 +11,7 @@ void install_movement(Loops& table);
 void install_elementwise(Loops& table);
 void install_statistics(Loops& table);
 void install_product(Loops& table);
+void install_small_weights(Loops& table);
 void install_winograd(Loops& table);
 void install_windows(Loops& table);
 void install_integers(IntegerLoops& table);

@@ -9,6 +9,7 @@
 #include "kernels/reference/circle/quantized_path.h"
 #include "runtime/ir/circle_operator.h"
 #include "runtime/ir/quantization.h"
+#include "runtime/ir/small_weights.h"
 
 namespace circlet {
 namespace {
@@ -35,9 +36,13 @@ Tensor quantize_result(const Tensor& real, const Value& value) {
 
 Tensors run_through_float(const Definition& definition, Call& call) {
   Tensors inputs = call.inputs();
+  const bool gives_floats = !call.node().outputs.empty() && !is_quantized(call.output_value(0));
   for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
     if (!call.has_input(slot) || !is_quantized(call.input_value(slot))) continue;
-    inputs[slot] = dequantize(inputs[slot], *call.input_value(slot).quantization);
+    const Value& value = call.input_value(slot);
+    const bool is_small_weight = gives_floats && value.is_constant() && codes_of(inputs[slot].dtype());
+    inputs[slot] =
+        is_small_weight ? as_float32(inputs[slot], *value.quantization) : dequantize(inputs[slot], *value.quantization);
   }
   Call real(call.graph(), call.node(), std::move(inputs), call.parallel());
   Tensors results = evaluate(definition, real);

@@ -42,6 +42,15 @@ TensorType gather_rule(const Operands& operands) {
   return {operands.dtype(0), spliced(front, front.size(), params, axis + 1)};
 }
 
+// Decodes only the rows that are read, which start at these elements.
+Tensor decoded_rows(const Tensor& table, const Integers& starts, Long length) {
+  Tensor rows = allocate_like(table, {std::ssize(starts), length});
+  for (Long row = 0; row < std::ssize(starts); ++row) {
+    rows.view({length}, {1}, row * length).assign(table.view({length}, {1}, table.offset() + starts.data()[row]));
+  }
+  return rows;
+}
+
 Tensor gather_along(const Tensor& params, const Tensor& given, std::size_t axis, std::size_t batch_rank,
                     const Shape& shape) {
   const Lanes lanes(params.shape(), axis);
@@ -51,6 +60,8 @@ Tensor gather_along(const Tensor& params, const Tensor& given, std::size_t axis,
   Integers& chosen = offsets[1];
   for (Long i = 0; i < indices.size(); ++i)
     chosen.push_back(checked_index(indices[i], i, axis, lanes.length) * lanes.inner);
+  if (params.encoding() != nullptr && params.is_contiguous() && lanes.outer == 1)
+    return decoded_rows(params, chosen, lanes.inner).reshaped(shape);
   if (batches == 1) return pick(params, offsets).reshaped(shape);
 
   Integers starts = progression(size_product(lanes.outer, per_batch), 0, 1);

@@ -1,5 +1,7 @@
 // Matrix products, and the rotation of pairs of channels.
 
+#include <algorithm>
+
 #include "kernels/reference/circle/bias.h"
 #include "kernels/reference/circle/definitions.h"
 
@@ -24,12 +26,30 @@ TensorType fully_connected_rule(const Operands& operands) {
   return {operands.dtype(0), shape};
 }
 
+// The weights of some of the outputs. Encoded ones are decoded when they are read.
+Tensor rows_of(const Tensor& weights, std::int64_t first, std::int64_t count) {
+  return weights.view({count, weights.shape()[1]}, weights.strides(), weights.offset() + first * weights.strides()[0]);
+}
+
 Tensor fully_connected(Call& call, const TensorType& type) {
   const std::int64_t outputs = call.input(1).shape()[0], inputs = call.input(1).shape()[1];
-  const Matrices x(call.input(0)), weights(call.input(1));
+  const Matrices x(call.input(0));
   Result<double> y = start_from_bias(call, 2, type);
-  dense_product(x.at(0, y.size() / outputs, inputs, inputs), weights.at(0, outputs, inputs, inputs).transposed(),
-                y.data(), outputs, DenseUpdate::Accumulate, call.parallel());
+  const auto multiply = [&](std::int64_t first, std::int64_t count, Parallel& parallel) {
+    const Matrices weights(rows_of(call.input(1), first, count));
+    dense_product(x.at(0, y.size() / outputs, inputs, inputs), weights.at(0, count, inputs, inputs).transposed(),
+                  y.data() + first, outputs, DenseUpdate::Accumulate, parallel);
+  };
+  if (call.input(1).encoding() == nullptr) {
+    multiply(0, outputs, call.parallel());
+  } else {
+    constexpr std::int64_t kPiece = 192;
+    call.parallel().for_each(static_cast<std::size_t>((outputs + kPiece - 1) / kPiece),
+                             [&](std::size_t piece, std::size_t) {
+                               const std::int64_t first = static_cast<std::int64_t>(piece) * kPiece;
+                               multiply(first, std::min(kPiece, outputs - first), Parallel::serial());
+                             });
+  }
   call.note_terms(inputs);
   return y.finish();
 }

@@ -6,6 +6,7 @@
 
 #include "kernels/reference/circle/definitions.h"
 #include "kernels/reference/circle/layout.h"
+#include "runtime/core/encoding.h"
 
 namespace circlet::circle {
 namespace {
@@ -61,6 +62,8 @@ Tensor cast(Call& call, const TensorType& type) {
   if (x.dtype() == type.dtype) return x;
   const bool widens =
       is_floating(x.dtype()) && is_floating(type.dtype) && byte_width(type.dtype) > byte_width(x.dtype());
+  // Weights in half precision are widened by their readers, a piece at a time.
+  if (widens && type.dtype == DType::Float32 && !x.is_writable()) return as_float32(x);
   if (!widens) return x.cast(type.dtype).widened();
   Tensor y = Tensor::wide_uninitialized(type.dtype, type.shape);
   y.assign(x);

@@ -6,6 +6,7 @@
 
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
+#include "runtime/io/circle/block_weights.h"
 #include "runtime/io/circle/metadata.h"
 #include "runtime/io/circle/options.h"
 #include "runtime/io/circle/tensor_types.h"
@@ -95,19 +96,59 @@ class CircleReader {
       known.push_back(size == kDynamic ? 1 : size);
     }
     element_count(known);
-    return {circle_io::dtype_of_code(static_cast<std::int8_t>(tensor.type()), is_tflite_),
+    const auto code = static_cast<std::int8_t>(tensor.type());
+    return {has_data && circle_io::ggml_codes(code) ? DType::Float32 : circle_io::dtype_of_code(code, is_tflite_),
             Shape(sizes.begin(), sizes.end())};
+  }
+
+  // The two schemas number this member of the union differently.
+  bool is_blockwise(const wire::QuantizationParameters* stored) const {
+    return stored != nullptr && static_cast<int>(stored->details_type()) == (is_tflite_ ? 2 : 3);
+  }
+
+  // The file's verification took TFLite's table for another, so it is verified here.
+  const wire::BlockwiseQuantization& blockwise_table(const wire::QuantizationParameters& stored) const {
+    const auto* table = static_cast<const wire::BlockwiseQuantization*>(stored.details());
+    flatbuffers::Verifier verifier(reinterpret_cast<const std::uint8_t*>(file_.data.data()),
+                                   std::min<std::size_t>(file_.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
+    require(table != nullptr && table->Verify(verifier), "its blockwise quantization is damaged");
+    return *table;
+  }
+
+  Tensor read_blockwise(const wire::SubGraph& graph, const wire::Tensor& tensor) {
+    const auto constant = [&](const wire::Tensor& stored) {
+      return read_constant(stored.buffer(), read_type(stored, true));
+    };
+    const auto part = [&](std::int32_t index) {
+      require(index >= 0 && std::cmp_less(index, graph.tensors()->size()),
+              "its scales or zero points are tensor {}, which does not exist", index);
+      return constant(*graph.tensors()->Get(static_cast<flatbuffers::uoffset_t>(index)));
+    };
+    const wire::BlockwiseQuantization& blocks = blockwise_table(*tensor.quantization());
+    return circle_io::blockwise_weights(constant(tensor), part(blocks.scales()),
+                                        blocks.zero_points() == -1 ? Tensor() : part(blocks.zero_points()),
+                                        blocks.block_size());
+  }
+
+  // Returns whether the tensor is weights in blocks.
+  bool read_block_weights(const wire::SubGraph& graph, const wire::Tensor& tensor, Value& value) {
+    if (const auto codes = circle_io::ggml_codes(static_cast<std::int8_t>(tensor.type()))) {
+      value.constant = circle_io::ggml_weights(*codes, value.type.shape, buffer(tensor.buffer()));
+    } else if (is_blockwise(tensor.quantization())) {
+      value.constant = read_blockwise(graph, tensor);
+      value.type.dtype = DType::Float32;
+    }
+    return value.is_constant();
   }
 
   std::optional<Quantization> read_quantization(const wire::QuantizationParameters* stored) {
     if (stored == nullptr) return std::nullopt;
     if (stored->details_type() != wire::QuantizationDetails::NONE) {
-      const bool is_blockwise = static_cast<int>(stored->details_type()) == (is_tflite_ ? 2 : 3);
       const bool is_mx = !is_tflite_ && stored->details_type() == wire::QuantizationDetails::MXQuantization;
       fail(ErrorKind::Unsupported, "{} quantization is not supported",
-           is_blockwise ? "blockwise"
-           : is_mx      ? "MX"
-                        : "custom");
+           is_blockwise(stored) ? "on a tensor that is no constant, blockwise"
+           : is_mx              ? "MX"
+                                : "custom");
     }
     Quantization quantization{list(stored->scale()), list(stored->zero_point()), stored->quantized_dimension(),
                               list(stored->min()), list(stored->max())};
@@ -131,13 +172,14 @@ class CircleReader {
     return decoded.reshaped(type.shape);
   }
 
-  void read_value(const wire::Tensor& tensor, bool is_computed, Value& value) {
+  void read_value(const wire::SubGraph& graph, const wire::Tensor& tensor, bool is_computed, Value& value) {
     if (tensor.sparsity() != nullptr) fail(ErrorKind::Unsupported, "sparse tensors are not supported");
     if (tensor.compression_type() != 0) {
       fail(ErrorKind::Unsupported, "{} weights are not supported", is_tflite_ ? "external" : "compressed");
     }
     const bool has_data = buffer(tensor.buffer()).size() > 0 && !is_computed;
     value.type = read_type(tensor, has_data);
+    if (has_data && read_block_weights(graph, tensor, value)) return;
     value.quantization = read_quantization(tensor.quantization());
     if (is_floating(value.type.dtype)) value.quantization.reset();  // calibration leaves these behind
     if (has_data) {
@@ -214,7 +256,7 @@ class CircleReader {
     }
     for (flatbuffers::uoffset_t i = 0; i < graph.values.size(); ++i) {
       try {
-        read_value(*stored.tensors()->Get(i), is_computed[i], graph.values[i]);
+        read_value(stored, *stored.tensors()->Get(i), is_computed[i], graph.values[i]);
       } catch (const Error& error) {
         fail(error.kind(), "tensor '{}': {}", graph.values[i].name, error.cause());
       }

@@ -10,6 +10,7 @@
 #include "runtime/io/circle/metadata.h"
 #include "runtime/io/circle/options.h"
 #include "runtime/io/circle/tensor_types.h"
+#include "runtime/ir/small_weights.h"
 #include "schema/circle_generated.h"
 
 namespace circlet {
@@ -152,6 +153,26 @@ class CircleWriter {
                                                     &q->zero_points, wire::QuantizationDetails::NONE, 0, q->axis);
   }
 
+  // The scales and zero points are tensors of their own, which no operator reads. GGML's blocks need neither.
+  Offset<wire::QuantizationParameters> write_blockwise(const Value& value, const Encoding& blocks, Tensors& tensors) {
+    if (is_ggml(blocks.codes)) return {};
+    std::vector<std::int32_t> shape(value.type.shape.begin(), value.type.shape.end());
+    shape.back() /= static_cast<std::int32_t>(blocks.run);
+    const auto add = [&](const Tensor& part, const char* suffix) {
+      if (!part.defined()) return -1;
+      const std::string name = unique_name({.name = value.name.empty() ? "" : value.name + suffix}, tensors);
+      const auto type = static_cast<wire::TensorType>(circle_io::code_of_dtype(part.dtype()));
+      tensors.tables.push_back(wire::CreateTensorDirect(builder_, &shape, type, add_buffer(part), name.c_str()));
+      return static_cast<std::int32_t>(tensors.tables.size() - 1);
+    };
+    const std::int32_t scales = add(blocks.scales, "_scales");
+    const std::int32_t zero_points = add(blocks.zero_points, "_zero_points");
+    const auto details =
+        wire::CreateBlockwiseQuantization(builder_, scales, zero_points, static_cast<std::int32_t>(blocks.run));
+    return wire::CreateQuantizationParameters(builder_, 0, 0, 0, 0, wire::QuantizationDetails::BlockwiseQuantization,
+                                              details.Union());
+  }
+
   std::int32_t tensor_number(const Graph& graph, ValueId id, Tensors& tensors, bool is_variable = false) {
     if (id == kNoValue) return -1;
     std::int32_t& number = tensors.numbers[static_cast<std::size_t>(id)];
@@ -165,9 +186,14 @@ class CircleWriter {
       shape.push_back(size == kDynamic ? 1 : static_cast<std::int32_t>(size));
       signature.push_back(static_cast<std::int32_t>(size));
     }
-    const std::uint32_t buffer = value.is_constant() && !is_variable ? add_buffer(value.constant) : 0;
-    const auto type = static_cast<wire::TensorType>(circle_io::code_of_dtype(value.type.dtype));
-    const auto quantization = write_quantization(value.quantization);
+    const Encoding* blocks = is_variable ? nullptr : block_encoding(value);
+    std::uint32_t buffer = 0;
+    if (value.is_constant() && !is_variable)
+      buffer = blocks != nullptr ? buffers_.add(blocks->bytes, false) : add_buffer(value.constant);
+    const auto type = static_cast<wire::TensorType>(blocks != nullptr ? circle_io::code_of_codes(blocks->codes)
+                                                                      : circle_io::code_of_dtype(value.type.dtype));
+    const auto quantization =
+        blocks != nullptr ? write_blockwise(value, *blocks, tensors) : write_quantization(value.quantization);
     const auto fresh = static_cast<std::int32_t>(tensors.tables.size());
     tensors.tables.push_back(wire::CreateTensorDirect(
         builder_, &shape, type, buffer, unique_name(value, tensors).c_str(), quantization, is_variable, 0,

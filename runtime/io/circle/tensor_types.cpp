@@ -1,5 +1,6 @@
 #include "runtime/io/circle/tensor_types.h"
 
+#include "runtime/core/encoding.h"
 #include "runtime/core/error.h"
 #include "schema/operators_generated.h"
 
@@ -39,6 +40,17 @@ std::int8_t code_of_dtype(DType dtype) {
   fail(ErrorKind::Unsupported, "Circle has no type {}", dtype_name(dtype));
 }
 
+std::optional<Codes> ggml_codes(std::int8_t code) {
+  if (static_cast<Code>(code) == Code::GGML_Q4_0) return Codes::GgmlQ4_0;
+  if (static_cast<Code>(code) == Code::GGML_Q8_0) return Codes::GgmlQ8_0;
+  return std::nullopt;
+}
+
+std::int8_t code_of_codes(Codes codes) {
+  if (!is_ggml(codes)) return code_of_dtype(dtype_of(codes));
+  return static_cast<std::int8_t>(codes == Codes::GgmlQ4_0 ? Code::GGML_Q4_0 : Code::GGML_Q8_0);
+}
+
 Tensor decode_buffer(const TensorType& type, const Bytes& buffer) {
   const auto count = static_cast<std::size_t>(element_count(type.shape));
   const std::size_t width = byte_width(type.dtype);
@@ -47,18 +59,12 @@ Tensor decode_buffer(const TensorType& type, const Bytes& buffer) {
   require(fits, "a buffer of {} bytes does not hold {}", buffer.size(), type.text());
   if (count == 0) return Tensor::zeros(type.dtype, type.shape);
   if (!is_packed(type.dtype)) return Tensor::borrow(type.dtype, type.shape, buffer.data, buffer.owner);
-
-  Tensor tensor = Tensor::uninitialized(type.dtype, type.shape);
-  const auto values = tensor.mutable_values<std::int8_t>();
-  const int sign_bit = type.dtype == DType::Int4 ? 8 : 0;
-  for (std::size_t i = 0; i < count; ++i) {
-    const int nibble = std::to_integer<int>(buffer.data[i / 2] >> (i % 2 * 4)) & 15;
-    values[i] = static_cast<std::int8_t>((nibble ^ sign_bit) - sign_bit);
-  }
-  return tensor;
+  return Tensor::encoded(type.dtype, type.shape, {.codes = *codes_of(type.dtype), .bytes = buffer});
 }
 
 Bytes encode_buffer(const Tensor& tensor) {
+  if (const Encoding* packed = whole_encoding(tensor); packed != nullptr && is_packed(tensor.dtype()))
+    return packed->bytes;
   const auto plain = std::make_shared<const Tensor>(tensor.narrowed());
   const auto bytes = plain->bytes();
   if (!is_packed(tensor.dtype())) return {bytes, plain};

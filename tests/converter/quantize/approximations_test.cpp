@@ -20,7 +20,7 @@ class Approximated : public Quantized {
       raw.write(inputs[i].narrowed().bytes());
       raw.commit();
     }
-    return verified(candidate, {.inputs = {scratch_ + "/input"}}, scratch_ + "/source.circle");
+    return verified(candidate, {.inputs = {scratch_ + "/input"}, .limits = {"db=-inf"}}, scratch_ + "/source.circle");
   }
 
   verify::Report against_float(const Recorded& recorded, const Model& candidate) {

@@ -197,10 +197,13 @@ TEST_F(Quantized, TheCoarseLayerIsRankedFirst) {
 
 TEST(Metrics, FollowTheirDefinitions) {
   const verify::OutputMetrics metrics =
-      verify::measure_output(Tensor::of_reals(DType::Float32, {6}, {1, 2, 4, 8, 5, -2}),
-                             Tensor::of_reals(DType::Float32, {6}, {1, 2, 4, 4, 5, 2}));
+      verify::OutputMeter().add(Tensor::of_reals(DType::Float32, {6}, {1, 2, 4, 8, 5, -2}),
+                                Tensor::of_reals(DType::Float32, {6}, {1, 2, 4, 4, 5, 2}));
+  const double shared = std::exp(1) + std::exp(2) + std::exp(4) + std::exp(5);
+  const double total = shared + std::exp(8) + std::exp(-2), other_total = shared + std::exp(4) + std::exp(2);
+  const double kl = 4 * (std::exp(8) - std::exp(-2)) / total + std::log(other_total / total);
   const verify::OutputMetrics expected{
-      8.0 / 6, 250.0 / 6, 0.4, 32.0 / 6, 0, 0.8, 74 / std::sqrt(114.0 * 66), 10 * std::log10(114.0 / 32)};
+      8.0 / 6, 250.0 / 6, 0.4, 32.0 / 6, 0, 0.8, 74 / std::sqrt(114.0 * 66), kl, 10 * std::log10(114.0 / 32)};
   for (std::size_t i = 0; i < metrics.size(); ++i)
     EXPECT_NEAR(metrics[i], expected[i], 1e-12) << verify::kOutputMetrics[i].name;
 }
