@@ -33,13 +33,16 @@ bool FileFinder::is_pattern(const std::string& path) const {
 
 // Tries only the names that hold the rarest of the pattern's plain pieces, or a pattern for each of many models would
 // cost the square of their number.
-std::vector<std::string> FileFinder::names_that_fit(const std::string& folder, const std::string& pattern) {
-  const auto [entry, is_new] = listings_.try_emplace(folder);
+std::vector<std::string> FileFinder::paths_that_fit(const std::string& folder, bool at_any_depth,
+                                                    const std::string& pattern) {
+  const auto [entry, is_new] = listings_.try_emplace({folder, at_any_depth});
   auto& [names, endings] = entry->second;
   if (is_new) {
-    names = names_in(folder);
+    for (const std::string& below : at_any_depth ? folders_below(folder) : std::vector<std::string>{""}) {
+      for (const std::string& name : names_in(inside(folder, below))) names.emplace_back(below, name);
+    }
     for (std::size_t i = 0; i < names.size(); ++i) {
-      for (std::string_view rest = names[i]; !rest.empty(); rest.remove_prefix(1)) endings.emplace_back(rest, i);
+      for (std::string_view rest = names[i].second; !rest.empty(); rest.remove_prefix(1)) endings.emplace_back(rest, i);
     }
     std::sort(endings.begin(), endings.end());
   }
@@ -57,27 +60,36 @@ std::vector<std::string> FileFinder::names_that_fit(const std::string& folder, c
   for (const auto& ending : rarest) positions.insert(ending.second);
   std::vector<std::string> fitting;
   for (const std::size_t position : positions) {
-    if (fnmatch(pattern.c_str(), names[position].c_str(), FNM_PERIOD) == 0) fitting.push_back(names[position]);
+    const auto& [below, name] = names[position];
+    if (fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) == 0) fitting.push_back(inside(below, name));
   }
   return fitting;
 }
 
 std::vector<std::string> FileFinder::expand(const std::string& pattern) {
   std::set<fs::path> found = {fs::path()};
+  bool at_any_depth = false;
   for (const fs::path& part : fs::path(pattern)) {
+    if (part == "**") {
+      at_any_depth = true;
+      continue;
+    }
     std::set<fs::path> next;
     for (const fs::path& path : found) {
       const std::string folder = inside(folder_, path);
-      if (part == "**") {
-        if (!trees_.contains(folder)) trees_[folder] = folders_below(folder);
-        for (const std::string& below : trees_[folder]) next.insert(below.empty() ? path : path / below);
-      } else if (part.native().find_first_of(kWildcards) != std::string::npos) {
-        for (const std::string& name : names_that_fit(folder, part)) next.insert(path / name);
+      if (at_any_depth || part.native().find_first_of(kWildcards) != std::string::npos) {
+        for (const std::string& fitting : paths_that_fit(folder, at_any_depth, part)) next.insert(path / fitting);
       } else if (exists(inside(folder, part))) {
         next.insert(path / part);
       }
     }
     found = std::move(next);
+    at_any_depth = false;
+  }
+  for (const fs::path& path : at_any_depth ? found : std::set<fs::path>()) {  // it ends with "**"
+    for (const std::string& below : folders_below(inside(folder_, path))) {
+      if (!below.empty()) found.insert(path / below);
+    }
   }
   found.erase(fs::path());
   return {found.begin(), found.end()};

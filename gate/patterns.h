@@ -18,15 +18,14 @@ class FileFinder {
 
  private:
   struct Listing {
-    std::vector<std::string> names;
+    std::vector<std::pair<std::string, std::string>> names;         // each after its folder
     std::vector<std::pair<std::string_view, std::size_t>> endings;  // all of every name, sorted, with its position
   };
 
-  std::vector<std::string> names_that_fit(const std::string& folder, const std::string& pattern);
+  std::vector<std::string> paths_that_fit(const std::string& folder, bool at_any_depth, const std::string& pattern);
 
   std::string folder_;
-  std::map<std::string, Listing> listings_;
-  std::map<std::string, std::vector<std::string>> trees_;
+  std::map<std::pair<std::string, bool>, Listing> listings_;
 };
 
 // Fills in {dir}, {dirname} and {stem} from the source's path. In a pattern, what is filled in matches only itself.

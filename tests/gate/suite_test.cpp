@@ -22,6 +22,8 @@ class Suite : public InFolder {
 TEST_F(Suite, ExpandsPatterns) {
   for (const char* name : {"a.pt2", "m/b.pt2", "m/n/c.pt2", "m/n/old.pt2", ".hidden/d.pt2", "m/._b.pt2"}) write(name);
   EXPECT_EQ(names("[[case]]\nsource = '**/*.pt2'\nexclude = 'm/*/old*'"), (Strings{"a.pt2", "m/b.pt2", "m/n/c.pt2"}));
+  EXPECT_EQ(names("[[case]]\nsource = 'm/**'"), (Strings{"m", "m/n"}));
+  EXPECT_EQ(names("[[case]]\nsource = '**/n/c.pt2'"), Strings{"m/n/c.pt2"});
   EXPECT_EQ(names("[[case]]\nsource = './m/?.pt2'\ncandidate = '{dir}/{stem}.circle'"),
             Strings{"m/b.pt2 vs m/b.circle"});
   EXPECT_EQ(names("[[case]]\nsource = 'm/n/*'\nname = '{dirname}-{stem}'"), (Strings{"n-c", "n-old"}));
