@@ -20,15 +20,18 @@ bool travels(Expr value) { return value.defined() && !value.is_constant(); }
 
 }  // namespace
 
-Exprs repeated(Arguments& args, const Size& count, const Exprs& carried, const Exprs& fixed, const LoopBody& body) {
+Exprs repeated(Arguments& args, const Size& count, const Exprs& carried, const Exprs& fixed, const LoopBody& body,
+               Until until) {
   // The step, the count, what is carried, and those fixed values that the body cannot hold as constants.
   Exprs operands{args.builder().scalar(0), args.builder().scalar(count)};
   operands.insert(operands.end(), carried.begin(), carried.end());
   std::copy_if(fixed.begin(), fixed.end(), std::back_inserter(operands), travels);
   const std::ptrdiff_t carried_end = 2 + std::ssize(carried);
 
-  const Subgraph condition = add_graph(args, "condition", operands,
-                                       [](const Exprs& inputs) { return Exprs{reshape(inputs[0] < inputs[1], {1})}; });
+  const Subgraph condition = add_graph(args, "condition", operands, [&](const Exprs& inputs) {
+    const Expr has_steps_left = inputs[0] < inputs[1];
+    return Exprs{reshape(until == Until::FirstIsFalse ? has_steps_left & inputs[2] : has_steps_left, {1})};
+  });
   const Subgraph steps = add_graph(args, "body", operands, [&](const Exprs& inputs) {
     Exprs own_fixed, results = inputs;
     auto next = inputs.begin() + carried_end;

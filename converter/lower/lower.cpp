@@ -21,8 +21,10 @@ bool is_known(const Node& node) { return find_aten_signature(node.op) != nullptr
 
 class GraphLowerer {
  public:
-  GraphLowerer(const Graph& source, GraphEditor& editor, Refusals& refusals, AddedGraphs& added)
+  GraphLowerer(const Graph& source, const LoweringRules& rules, GraphEditor& editor, Refusals& refusals,
+               AddedGraphs& added)
       : source_(source),
+        rules_(rules),
         editor_(editor),
         refusals_(refusals),
         builder_(editor),
@@ -43,7 +45,7 @@ class GraphLowerer {
     }
     for (const Node& node : source_.nodes) {
       check_interrupt();
-      if (is_needed(node) || !is_known(node)) visit(node);
+      if (is_needed(node) || !rules_.only_computes(node)) visit(node);
     }
     for (const ValueId id : source_.outputs) {
       builder_.work_on(graph_.producers[id], Position::end());
@@ -61,7 +63,9 @@ class GraphLowerer {
     for (auto node = source_.nodes.rbegin(); node != source_.nodes.rend(); ++node) {
       for (const ValueId id : node->outputs) graph_.producers[id] = &*node;
       if (!is_needed(*node)) continue;
-      for (const ValueId id : node->inputs) graph_.needed[id] = true;
+      for (const ValueId id : node->inputs) {
+        if (id != kNoValue) graph_.needed[id] = true;
+      }
     }
   }
 
@@ -80,7 +84,7 @@ class GraphLowerer {
   }
 
   void lower_node(const Node& node) {
-    const Lowering* lowering = is_known(node) ? lowerings().find(node.op) : nullptr;
+    const Lowering* lowering = rules_.only_computes(node) ? rules_.table.find(node.op) : nullptr;
     if (lowering == nullptr) refuse("the operator has no lowering");
     builder_.work_on(&node, Position::end(), lowering->place);
     const auto is_void = [&](ValueId id) { return !graph_.needed[id] || is_empty(source_.value(id).type); };
@@ -132,6 +136,7 @@ class GraphLowerer {
   }
 
   const Graph& source_;
+  const LoweringRules& rules_;
   GraphEditor& editor_;
   Refusals& refusals_;
   Builder builder_;
@@ -153,18 +158,23 @@ void complete_loop_bodies(std::vector<GraphEditor>& editors) {
 
 }  // namespace
 
-std::vector<GraphEditor> lower(const Model& source) {
+std::vector<GraphEditor> lower(const Model& source, const LoweringRules& rules) {
   std::vector<GraphEditor> editors;
   editors.reserve(source.graphs.size());
   Refusals refusals;
   AddedGraphs added{source.graphs.size(), {}};
   for (const Graph& graph : source.graphs) {
-    GraphLowerer(graph, editors.emplace_back(Graph{.name = graph.name}, "lower"), refusals, added).run();
+    GraphLowerer(graph, rules, editors.emplace_back(Graph{.name = graph.name}, "lower"), refusals, added).run();
   }
   for (GraphEditor& editor : added.editors) editors.push_back(std::move(editor));
-  refusals.throw_if_any("`circlet ops` lists what converts. Exporting with run_decompositions() may help.");
+  refusals.throw_if_any(rules.advice);
   complete_loop_bodies(editors);
   return editors;
+}
+
+std::vector<GraphEditor> lower(const Model& aten) {
+  return lower(aten, {lowerings(), is_known,
+                      "`circlet ops` lists what converts. Exporting with run_decompositions() may help."});
 }
 
 }  // namespace circlet::converter

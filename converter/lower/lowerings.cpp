@@ -32,7 +32,7 @@ void Lowerings::insert(std::string_view names, const Lowering& lowering) {
     std::string name(names.substr(0, names.find(' ')));
     names.remove_prefix(std::min(names.size(), name.size() + 1));
     const std::size_t colons = name.find("::");
-    name = colons == std::string::npos ? "aten." + name : name.replace(colons, 2, ".");
+    name = colons == std::string::npos ? prefix_ + name : name.replace(colons, 2, ".");
     if (!by_name_.emplace(name, lowering).second) fail(ErrorKind::Internal, "{} has two lowerings", name);
   }
 }

@@ -25,6 +25,8 @@ struct Lowering {
 // another namespace. The lowering of a view also serves its `_copy` form.
 class Lowerings {
  public:
+  explicit Lowerings(std::string prefix = "aten.") : prefix_(std::move(prefix)) {}
+
   void add(std::string_view names, Expr (*lower)(Arguments&), Place place = Place::here());
   void add(std::string_view names, Exprs (*lower)(Arguments&), Place place = Place::here());
   void add(std::string_view names, Expr (*lower)(Expr), Place place = Place::here());
@@ -35,6 +37,7 @@ class Lowerings {
  private:
   void insert(std::string_view names, const Lowering& lowering);
 
+  std::string prefix_;  // of the names without a namespace
   std::map<std::string, Lowering, std::less<>> by_name_;
 };
 
