@@ -14,7 +14,8 @@ include(cmake/Rooms.cmake)
 # Each room may use only those before it; tests/rooms_test.cpp holds the includes to that.
 foreach(room IN ITEMS
     schema runtime/core runtime/ir runtime/io runtime/exec
-    kernels/reference/dense kernels/reference/aten kernels/reference/circle kernels/fast kernels/plan
+    kernels/reference/dense kernels/reference/aten kernels/reference/circle kernels/reference/onnx
+    kernels/fast kernels/plan
     converter verify commands bench/timing gate frontends/cli frontends/cpp)
   add_subdirectory(${room})
 endforeach()

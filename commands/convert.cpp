@@ -46,7 +46,8 @@ std::vector<std::string> convert_model(const Model& source, const ConvertSetting
   const ConvertOptions options{.target = settings.parsed_target(), .strip = settings.strip};
   return in_file(source.path, [&] {
     if (source.dialect == Dialect::Circle && !quantizes) {
-      throw Error(ErrorKind::BadInput, "is a Circle or TFLite file already", "The source must be a .pt2 file.");
+      throw Error(ErrorKind::BadInput, "is a Circle or TFLite file already",
+                  "The source must be a .pt2 or .onnx file.");
     }
     if (progress) progress("converting", 1, 0);
     Conversion conversion = convert(source, {.target = options.target}, row_of(source.dialect).lower);

@@ -1,13 +1,20 @@
 #include "commands/dialects.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "commands/ops.h"
+#include "converter/onnx/lower_onnx.h"
 #include "kernels/reference/aten/aten_reference.h"
 #include "kernels/reference/aten/recorded_shapes.h"
 #include "kernels/reference/circle/circle_reference.h"
+#include "kernels/reference/onnx/onnx_reference.h"
+#include "runtime/core/error.h"
 #include "runtime/io/circle/circle_reader.h"
 #include "runtime/io/circle/circle_writer.h"
+#include "runtime/io/onnx/external_data.h"
+#include "runtime/io/onnx/onnx_reader.h"
+#include "runtime/io/onnx/onnx_writer.h"
 #include "runtime/io/pt2/pt2_reader.h"
 #include "runtime/io/pt2/pt2_writer.h"
 
@@ -26,6 +33,12 @@ void write_export(Model model, const std::vector<Tensor>& inputs, Sink& sink) {
     model.sample_inputs.push_back(Tensor::zeros(input.dtype(), {}).view(input.shape(), Shape(input.rank(), 0), 0));
   }
   write_pt2(model, sink);
+}
+
+Model read_typed_onnx(const Bytes& content, const std::string& path) {
+  Model model = read_onnx(content, path);
+  onnx::infer_types(model);
+  return model;
 }
 
 constexpr DialectRow kRows[] = {
@@ -51,6 +64,18 @@ constexpr DialectRow kRows[] = {
      .references = circle_reference,
      .lower = nullptr,
      .list_operators = list_circle_operators},
+    {.dialect = Dialect::Onnx,
+     .name = "onnx",
+     .title = "ONNX",
+     .file_kind = "an ONNX model",
+     .extension = ".onnx",
+     .recognises = looks_like_onnx,
+     .read = read_typed_onnx,
+     .write = [](Model model, const std::vector<Tensor>&, Sink& sink) { write_onnx(model, sink); },
+     .references = onnx_reference,
+     .lower = lower_onnx,
+     .list_operators = list_onnx_operators,
+     .data_files = onnx::data_files},
 };
 
 }  // namespace
@@ -60,6 +85,19 @@ std::span<const DialectRow> dialects() { return kRows; }
 const DialectRow& row_of(Dialect dialect) {
   return *std::find_if(std::begin(kRows), std::end(kRows),
                        [&](const DialectRow& row) { return row.dialect == dialect; });
+}
+
+std::vector<std::string> data_files_of(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return {};
+  try {
+    const Bytes content = Bytes::map_file(path);
+    for (const DialectRow& row : kRows) {
+      if (row.data_files != nullptr && row.recognises(content)) return row.data_files(content, path);
+    }
+  } catch (const Error&) {  // whoever reads the file says what is wrong with it
+  }
+  return {};
 }
 
 }  // namespace circlet

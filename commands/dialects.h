@@ -26,10 +26,15 @@ struct DialectRow {
   const KernelTable& (*references)();
   Lowerer lower;  // null for Circle itself
   std::string (*list_operators)(std::optional<Target> target);
+  // For a format that may keep its weights in other files: those files.
+  std::vector<std::string> (*data_files)(const Bytes& content, const std::string& path) = nullptr;
 };
 
 std::span<const DialectRow> dialects();
 const DialectRow& row_of(Dialect dialect);
+
+// The files beside a model that hold its weights. None for a file that is no model, or cannot be read.
+std::vector<std::string> data_files_of(const std::string& path);
 
 inline const KernelTable& reference_kernels(Dialect dialect) { return row_of(dialect).references(); }
 

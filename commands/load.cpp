@@ -24,7 +24,7 @@ constexpr const char* kExportAdvice =
   if (has("constants.pkl")) refuse("is a TorchScript archive, not a PyTorch export", kExportAdvice);
   if (has("data.pkl")) refuse("is a torch.save checkpoint, which holds weights but no graph", kExportAdvice);
   if (has(".npy")) refuse("is a NumPy archive, not a model", "The model comes first; arrays go after --inputs.");
-  if (has(".pt2") || has(".circle") || has(".tflite"))
+  if (has(".pt2") || has(".onnx") || has(".circle") || has(".tflite"))
     refuse("is a zip archive with a model inside", "Unpack it first.");
   refuse("is a zip archive, but not one that torch.export.save wrote", kExportAdvice);
 }
@@ -41,15 +41,10 @@ constexpr const char* kExportAdvice =
     refuse("is a pickle, such as an old torch.save checkpoint, which holds no graph", kExportAdvice);
   }
   if (content.starts_with("\x1f\x8b")) refuse("is compressed with gzip", "Unpack it first.");
-  // An ONNX model starts with its ir_version, a small number in field 1, and goes on with one of the next fields.
-  if (content.size() > 2 && content[0] == '\x08' && content[1] > 0 && content[1] < 32 &&
-      std::string_view("\x12\x1a\x22\x28\x32\x3a\x42").find(content[2]) != std::string_view::npos) {
-    refuse("looks like an ONNX model, which Circlet does not read", kExportAdvice);
-  }
   if (content.size() > 10 && content.substr(8, 2) == "{\"") {
     refuse("looks like a safetensors file, which holds weights but no graph", kExportAdvice);
   }
-  refuse("is not a .pt2, .circle or .tflite model", "");
+  refuse("is not a .pt2, .onnx, .circle or .tflite model", "");
 }
 
 Model read_by_content(const Bytes& content, const std::string& name) {
@@ -68,7 +63,16 @@ Model read_by_content(const Bytes& content, const std::string& name) {
 
 Model load_model(const std::string& path) { return load_checked(path).model; }
 
-Model load_copy(const std::string& path) { return load_checked(Bytes::read_file(path), path).model; }
+Model load_copy(const std::string& path) {
+  Model model = load_checked(Bytes::read_file(path), path).model;
+  if (data_files_of(path).empty()) return model;
+  for (Graph& graph : model.graphs) {
+    for (Value& value : graph.values) {
+      if (value.is_constant()) value.constant = value.constant.clone();
+    }
+  }
+  return model;
+}
 
 ModelFile load_checked(const std::string& path) { return load_checked(Bytes::map_file(path), path); }
 

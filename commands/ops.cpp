@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "commands/dialects.h"
+#include "converter/onnx/lower_onnx.h"
 #include "kernels/reference/aten/aten_reference.h"
 #include "kernels/reference/circle/circle_reference.h"
+#include "kernels/reference/onnx/onnx_reference.h"
 #include "runtime/core/error.h"
+#include "runtime/io/onnx/fused_operators.h"
 #include "runtime/ir/aten_complex.h"
 #include "runtime/ir/aten_signature.h"
 
@@ -55,6 +58,17 @@ std::string list_circle_operators(std::optional<Target> target) {
   heading.erase(heading.find_last_not_of(' ') + 1);
   std::string table = fmt::format("{:<34} {}\n", fmt::format("Circle: {} operators run.", operators.size()), heading);
   for (const std::string& op : operators) table += fmt::format("  {:<32} {}\n", op, support_text(op, target));
+  return table;
+}
+
+std::string list_onnx_operators(std::optional<Target>) {
+  const std::vector<std::string> operators = onnx_reference().operators(), fused = onnx::fused_operators();
+  std::string table =
+      fmt::format("ONNX: {} operators run, {} convert. {} more are read as their parts.\n", operators.size(),
+                  std::count_if(operators.begin(), operators.end(), is_convertible_from_onnx), fused.size());
+  for (const std::string& op : operators)
+    table += fmt::format("  {:<48} {}\n", op, is_convertible_from_onnx(op) ? "runs, converts" : "runs");
+  for (const std::string& op : fused) table += fmt::format("  {:<48} runs, converts, as its parts\n", op);
   return table;
 }
 

@@ -14,5 +14,6 @@ std::string dialect_names(std::string_view separator);
 
 std::string list_aten_operators(std::optional<Target> target);
 std::string list_circle_operators(std::optional<Target> target);
+std::string list_onnx_operators(std::optional<Target> target);
 
 }  // namespace circlet

@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 
+#include "commands/dialects.h"
 #include "runtime/core/error.h"
 #include "runtime/io/arrays/data_set.h"
 
@@ -33,6 +34,7 @@ class PathCheck {
       if (path.empty()) continue;
       inputs_.insert(identity_of(path));
       for (const std::string& file : data_set_files(path)) inputs_.insert(identity_of(file));
+      for (const std::string& file : data_files_of(path)) inputs_.insert(identity_of(file));
     }
     inputs_.erase(std::nullopt);
   }

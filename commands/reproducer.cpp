@@ -38,6 +38,13 @@ bool fails_alike(const ModelFile& source, const ModelFile& candidate, const std:
          report.faults[0].source_nodes[0].node == fault.source_nodes[0].node;
 }
 
+// The file standing alone, and without the folders of the machine that it was made on.
+void pass_on(const ModelFile& file, const std::vector<Tensor>& inputs, Sink& sink) {
+  const DialectRow& row = row_of(file.model.dialect);
+  if (row.data_files != nullptr) return row.write(file.model, inputs, sink);
+  looks_like_zip(file.bytes) ? write_redacted_pt2(file.bytes, sink) : sink.write(file.bytes.data);
+}
+
 void write_files(const std::string& folder, const ModelFile& source, const ModelFile& candidate,
                  const std::vector<Tensor>& inputs) {
   std::error_code problem;
@@ -53,7 +60,7 @@ void write_files(const std::string& folder, const ModelFile& source, const Model
   };
   for (const auto& [role, file] : {std::pair("source", &source), std::pair("candidate", &candidate)}) {
     Sink& sink = add(path_in(folder, role, row_of(file->model.dialect).extension));
-    looks_like_zip(file->bytes) ? write_redacted_pt2(file->bytes, sink) : sink.write(file->bytes.data);
+    pass_on(*file, inputs, sink);
   }
   write_npz(arrays, add(path_in(folder, kInputs)));
   replace_together(files, leftovers);

@@ -72,7 +72,7 @@ verify::Report verify_files(const std::string& source_path, const std::string& c
   const ModelFile source = load_checked(source_path);
   const ModelFile candidate =
       candidate_path.empty() ? converted(source.model, settings, progress) : load_checked(candidate_path);
-  if (source.model.dialect == Dialect::Circle && candidate.model.dialect != Dialect::Circle) {
+  if (source.model.dialect == Dialect::Circle && candidate.model.dialect == Dialect::Aten) {
     throw Error(ErrorKind::BadInput,
                 fmt::format("is {}, but stands in the candidate's place", row_of(candidate.model.dialect).file_kind),
                 "The arguments look swapped. The source comes first: circlet verify SOURCE CANDIDATE.")

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "commands/dialects.h"
 #include "gate/paths.h"
 #include "gate/records.h"
 #include "runtime/core/error.h"
@@ -34,6 +35,7 @@ std::string Cache::key(Case one) const {
         for (const std::string& file : files) {
           facts += *path + file.substr(full.size()) + '\0' + digest_of(Bytes::map_file(file).text());
         }
+        for (const std::string& file : data_files_of(full)) facts += digest_of(Bytes::map_file(file).text());
       }
     }
   } catch (const Error&) {

@@ -24,6 +24,7 @@ const std::map<std::string, Rooms> kMayUse = {
     {"kernels/reference/dense/", {"runtime/core/"}},
     {"kernels/reference/aten/", with_runtime({"kernels/reference/dense/"})},
     {"kernels/reference/circle/", with_runtime({"kernels/reference/dense/"})},
+    {"kernels/reference/onnx/", with_runtime({"kernels/reference/dense/"})},
     {"kernels/fast/", {"runtime/core/"}},
     {"kernels/plan/", with_runtime({"kernels/fast/"})},
     {"converter/", with_runtime({"kernels/reference/circle/"})},

@@ -45,7 +45,7 @@ Command bench_command() {
   Command command{
       .name = "bench",
       .summary = "Time a model, by operator and by source line",
-      .arguments = {{"model", "FILE", "A .pt2, .circle or .tflite file", &fields->model},
+      .arguments = {{"model", "FILE", "A .pt2, .onnx, .circle or .tflite file", &fields->model},
                     {"other", "FILE", "A second model, to compare the first with", &fields->other}},
       .options = {{"baseline", "FILE", "Compare with a report that --json saved", &fields->baseline},
                   {"json", "FILE", "Also write the report as JSON, with every step", &fields->json},

@@ -16,7 +16,7 @@ Command convert_command() {
   Command command{
       .name = "convert",
       .summary = "Convert a PyTorch export to Circle",
-      .arguments = {{"source", "FILE", "The .pt2 file", &fields->source}},
+      .arguments = {{"source", "FILE", "The .pt2 or .onnx file", &fields->source}},
       .options = {{"output", "FILE", "The Circle file to write", &fields->output}},
       .required = {"source", "output"},
   };

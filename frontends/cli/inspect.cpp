@@ -18,7 +18,7 @@ Command inspect_command() {
   return {
       .name = "inspect",
       .summary = "Show a model's inputs, outputs and nodes, and where each node came from",
-      .arguments = {{"model", "FILE", "A .pt2, .circle or .tflite file", &fields->model}},
+      .arguments = {{"model", "FILE", "A .pt2, .onnx, .circle or .tflite file", &fields->model}},
       .options = {{"json", "FILE", "Also write it all as JSON", &fields->json},
                   {"state", "FILE", "Write what to feed the state's inputs on the first call, as .npz", &fields->state},
                   {"summary", "", "Leave out the nodes", &fields->summary}},

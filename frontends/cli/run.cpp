@@ -17,7 +17,7 @@ Command run_command() {
   Command command{
       .name = "run",
       .summary = "Run a model and save its outputs",
-      .arguments = {{"model", "FILE", "A .pt2, .circle or .tflite file", &fields->model}},
+      .arguments = {{"model", "FILE", "A .pt2, .onnx, .circle or .tflite file", &fields->model}},
       .options = {{"inputs", "FILE",
                    "An .npz file, a folder, HDF5, or raw files' prefix; by default, a .pt2 file's samples",
                    &fields->inputs},

@@ -17,7 +17,7 @@ Command verify_command() {
   return {
       .name = "verify",
       .summary = "Say whether a Circle file computes what its source computes, and if not, which line is to blame",
-      .arguments = {{"source", "FILE", "A .pt2 file, or a Circle file before some pass", &fields->source},
+      .arguments = {{"source", "FILE", "A .pt2 or .onnx file, or a Circle file before some pass", &fields->source},
                     {"candidate", "FILE", "The Circle file; by default, Circlet's own conversion", &fields->candidate}},
       .options = fields->settings.options(),
       .required = {"source"},

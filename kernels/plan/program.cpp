@@ -14,7 +14,8 @@ namespace circlet::plan {
 namespace {
 
 bool reads_only_shapes(const Node& node) {
-  return node.op == "SHAPE" || node.op == "aten.sym_size.int" || node.op == "aten.sym_numel.default";
+  return node.op == "SHAPE" || node.op == "Shape" || node.op == "Size" || node.op == "aten.sym_size.int" ||
+         node.op == "aten.sym_numel.default";
 }
 
 bool calls_a_graph(const Node& node) {
@@ -24,8 +25,8 @@ bool calls_a_graph(const Node& node) {
 
 // A dialect without a translation runs on its reference kernels.
 std::vector<Operation> operations_for(Translation& translation) {
-  static const std::map<Dialect, decltype(&from_aten)> translations{{Dialect::Aten, from_aten},
-                                                                    {Dialect::Circle, from_circle}};
+  static const std::map<Dialect, decltype(&from_aten)> translations{
+      {Dialect::Aten, from_aten}, {Dialect::Circle, from_circle}, {Dialect::Onnx, from_onnx}};
   const auto found = translations.find(translation.program().model->dialect);
   expect(found != translations.end());
   return found->second(translation);

@@ -87,5 +87,6 @@ std::optional<fast::Element> mask_element(DType dtype);
 // One operation for each of the node's results.
 std::vector<Operation> from_aten(Translation& translation);
 std::vector<Operation> from_circle(Translation& translation);
+std::vector<Operation> from_onnx(Translation& translation);
 
 }  // namespace circlet::plan

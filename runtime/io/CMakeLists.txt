@@ -1,6 +1,11 @@
 circlet_find_library(zip zip.h libzip-dev)
 circlet_find_library(deflate libdeflate.h libdeflate-dev)
+find_path(CIRCLET_PROTOZERO_INCLUDE protozero/pbf_reader.hpp)
+if(NOT CIRCLET_PROTOZERO_INCLUDE)
+  message(FATAL_ERROR "Circlet needs protozero. Install it with: apt-get install libprotozero-dev")
+endif()
 circlet_room(io DEPENDS circlet_ir nlohmann_json::nlohmann_json)
+target_include_directories(circlet_io SYSTEM PRIVATE ${CIRCLET_PROTOZERO_INCLUDE})
 target_link_libraries(circlet_io PRIVATE third_party::zip third_party::deflate ${CMAKE_DL_LIBS})
 
 # HDF5 is loaded when a file needs it.

@@ -135,7 +135,7 @@ NOT_MODELS = {
     "checkpoint": (CHECKPOINT, "torch.save checkpoint"),
     "old checkpoint": (pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2), "torch.save checkpoint"),
     "torchscript": (zipped({"m/data.pkl": b".", "m/code/__torch__.py": b"", "m/constants.pkl": b"."}), "TorchScript"),
-    "onnx": (b"\x08\x09\x12\x07pytorch\x1a\x052.6.0:\x00", "ONNX"),
+    "onnx without a graph": (b"\x08\x09\x12\x07pytorch\x1a\x052.6.0", "ONNX"),
     "safetensors": (b'\x08\0\0\0\0\0\0\0{"a":{}}', "safetensors"),
     "gzip": (gzip.compress(MODEL.read_bytes()), "Unpack"),
     "zip of a model": (zipped({"model.pt2": MODEL.read_bytes()}), "Unpack"),

@@ -11,12 +11,6 @@ namespace {
 
 constexpr std::size_t kNone = std::string::npos;
 
-std::int64_t awkward_integer(std::mt19937& random, std::int64_t largest) {
-  const std::int64_t extremes[] = {largest,   largest - 1, -largest, -largest - 1, largest / 2 + 1,
-                                   INT32_MAX, 65536,       1000,     33,           -100};
-  return random() % 3 == 0 ? extremes[random() % std::size(extremes)] : static_cast<std::int64_t>(random() % 12) - 3;
-}
-
 // The end of the JSON value that starts at `start`.
 std::size_t end_of_value(const std::string& json, std::size_t start) {
   std::size_t depth = 0;
@@ -89,6 +83,12 @@ void mutate_json(std::string& json, std::mt19937& random) {
 }
 
 }  // namespace
+
+std::int64_t awkward_integer(std::mt19937& random, std::int64_t largest) {
+  const std::int64_t extremes[] = {largest,   largest - 1, -largest, -largest - 1, largest / 2 + 1,
+                                   INT32_MAX, 65536,       1000,     33,           -100};
+  return random() % 3 == 0 ? extremes[random() % std::size(extremes)] : static_cast<std::int64_t>(random() % 12) - 3;
+}
 
 void mutate_flatbuffer(std::string& file, std::mt19937& random) {
   if (file.size() < 12) return;

@@ -14,7 +14,8 @@ namespace {
 
 TEST(Findings, EndInAResultOrARefusal) {
   const std::map<std::string, void (*)(std::string_view)> targets = {
-      {"circle", circle}, {"npy", npy}, {"pickle", pickle}, {"pt2", pt2}, {"size_expression", size_expression},
+      {"circle", circle}, {"npy", npy}, {"onnx", onnx},
+      {"pickle", pickle}, {"pt2", pt2}, {"size_expression", size_expression},
       {"suite", suite}};
   std::size_t count = 0;
   for (const auto& entry : std::filesystem::recursive_directory_iterator("tests/fixtures/findings")) {

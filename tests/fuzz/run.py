@@ -69,6 +69,11 @@ def circle_seeds() -> Iterator[bytes]:
             yield cases.read(model_size + arrays_size)[:model_size]
 
 
+def onnx_seeds() -> Iterator[bytes]:
+    yield from members(FIXTURES / "onnx" / "cases.zip", ".onnx")
+    yield from (path.read_bytes() for path in (FIXTURES / "onnx").glob("*.onnx"))
+
+
 def pt2_seeds() -> Iterator[bytes]:
     return (program.read_bytes() for program in programs())
 
@@ -85,6 +90,7 @@ TARGETS: dict[str, tuple[Callable[[], Iterator[bytes]], int]] = {
     "size_expression": (size_expression_seeds, 1024),
     "suite": (suite_seeds, 2048),
     "circle": (circle_seeds, 16384),
+    "onnx": (onnx_seeds, 16384),
     "pt2": (pt2_seeds, 65536),
 }
 

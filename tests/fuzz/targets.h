@@ -8,6 +8,7 @@ namespace circlet::fuzz {
 
 void circle(std::string_view bytes);
 void npy(std::string_view bytes);
+void onnx(std::string_view bytes);
 void pickle(std::string_view bytes);
 void pt2(std::string_view bytes);
 void size_expression(std::string_view bytes);

@@ -1,0 +1,1 @@
+circlet_tests(onnx DEPENDS circlet_test_support)
