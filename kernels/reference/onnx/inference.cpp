@@ -3,6 +3,7 @@
 #include <map>
 
 #include "kernels/reference/onnx/control_flow.h"
+#include "kernels/reference/onnx/grids.h"
 #include "kernels/reference/onnx/onnx_reference.h"
 #include "kernels/reference/onnx/partial_contents.h"
 #include "runtime/core/limits.h"
@@ -248,6 +249,7 @@ class Inference {
 void infer_types(Model& model) {
   Inference(model).run();
   validate(model);
+  for (Graph& graph : model.graphs) record_grids(graph);
 }
 
 }  // namespace circlet::onnx
