@@ -3,6 +3,7 @@
 #include <cctype>
 
 #include "converter/expression/special.h"
+#include "converter/onnx/idioms.h"
 #include "converter/onnx/operands.h"
 
 namespace circlet::converter::from_onnx {

@@ -16,13 +16,14 @@ Expr reshape_to(Arguments& args) {
   const Shape& shape = args.result().shape;
   const bool copies_zeros = !args.flag("allowzero");
   if (dynamic_axes(args) <= 1 && (dynamic_axes(args) == 0 || !contains(shape, 0))) return reshape(x, sizes_of(shape));
-  Expr wanted = cast(given(args, 1), DType::Int32);
-  if (copies_zeros) {
-    Sizes own = x.sizes(0, std::min(x.rank(), static_cast<int>(shape.size())));
-    own.resize(shape.size());
-    wanted = select(equal(wanted, 0), args.builder().vector(own), wanted);
+  Sizes sizes = result_sizes(args, listed_sizes(args, 1));
+  for (int axis = 0; copies_zeros && axis < std::min<int>(x.rank(), static_cast<int>(shape.size())); ++axis) {
+    Size& size = sizes[axis];
+    if (shape[axis] != kDynamic || size.same_as(x.size(axis))) continue;
+    const Expr stated = args.builder().scalar(size);
+    size = Size(select(equal(stated, 0), args.builder().scalar(x.size(axis)), stated));
   }
-  return args.builder().emit_as(args.result(), "RESHAPE", {x, wanted});
+  return args.builder().emit_as(args.result(), "RESHAPE", {x, args.builder().vector(sizes)});
 }
 
 Expr flatten_at(Arguments& args) {

@@ -3,6 +3,43 @@
 #include <algorithm>
 
 namespace circlet::converter::from_onnx {
+namespace {
+
+Size within_32_bits(std::int64_t value) { return std::clamp(value, -kToTheEnd, kToTheEnd); }
+
+// ONNX takes shapes apart and joins them again in int64. Following an entry back to the size that it came from leaves
+// that arithmetic unread, which not every runtime could do.
+Size entry_of(Expr x, std::int64_t position) {
+  constexpr int kMostSteps = 64;
+  Builder& builder = x.builder();
+  for (int step = 0; step < kMostSteps && !x.is_constant(); ++step) {
+    const NodeId maker = builder.editor().producer(x.id());
+    if (maker == kNoNode || x.rank() > 1 || !x.is_static()) break;
+    const std::string op = builder.editor().node(maker).op;
+    const Exprs operands = builder.inputs(builder.editor().node(maker));
+    const auto is_static = [](Expr operand) { return operand.is_static(); };
+    if (op == "RESHAPE" || (op == "CAST" && operands[0].dtype() == DType::Int32 && x.dtype() == DType::Int64)) {
+      x = operands[0];
+    } else if (op == "PACK") {
+      x = operands[std::exchange(position, 0)];
+    } else if (op == "CONCATENATION" && std::all_of(operands.begin(), operands.end(), is_static)) {
+      auto part = operands.begin();
+      while (position >= part->dim(0)) position -= part++->dim(0);
+      x = *part;
+    } else if (op == "STRIDED_SLICE" && operands[0].dtype() == DType::Int64 && operands[0].rank() == 1 &&
+               operands[0].is_static() && operands[1].is_constant() && operands[3].is_all(1)) {
+      position += operands[1].constant().integer(0);
+      x = operands[0];
+    } else {
+      break;
+    }
+  }
+  if (x.is_constant()) return within_32_bits(x.constant().integer(position));
+  const Expr entry = x.rank() == 0 ? x : pick(flatten(x), 0, position);
+  return Size(entry.dtype() == DType::Int32 ? entry : clamp(entry, -kToTheEnd, kToTheEnd));
+}
+
+}  // namespace
 
 bool has(const Arguments& args, std::size_t slot) {
   return slot < args.node().inputs.size() && args.node().inputs[slot] != kNoValue;
@@ -37,16 +74,13 @@ Integers integers(Arguments& args, std::string_view name, const Integers& fallba
 int axis_of(Arguments& args, std::int64_t fallback) { return given(args).axis(integer(args, "axis", fallback)); }
 
 Sizes listed_sizes(Arguments& args, std::size_t slot, std::string_view name) {
-  const bool is_attribute = !name.empty() && args.has(name);
-  if (is_attribute || !has(args, slot) || given(args, slot).is_constant()) {
-    Integers values =
-        is_attribute || !has(args, slot) ? integers(args, name, {}) : given(args, slot).constant().to_integers();
-    for (std::int64_t& value : values) value = std::clamp(value, -kToTheEnd, kToTheEnd);
-    return sizes_of(values);
-  }
-  const Expr entries = cast(clamp(flatten(computed(args, slot)), -kToTheEnd, kToTheEnd), DType::Int32);
   Sizes sizes;
-  for (std::int64_t i = 0; i < entries.size(0).value(); ++i) sizes.emplace_back(pick(entries, 0, i));
+  if (!has(args, slot) || (!name.empty() && args.has(name))) {
+    for (const std::int64_t value : integers(args, name, {})) sizes.push_back(within_32_bits(value));
+    return sizes;
+  }
+  const Expr entries = computed(args, slot);
+  for (std::int64_t i = 0; i < product(entries.sizes()).value(); ++i) sizes.push_back(entry_of(entries, i));
   return sizes;
 }
 

@@ -7,9 +7,6 @@
 // node has passed its operator's rule, so its operands fit each other, and its result types are known.
 namespace circlet::converter::from_onnx {
 
-// Stands for a QuantizeLinear and the DequantizeLinear that undoes it.
-inline constexpr const char* kThroughGrid = "QuantizeThenDequantize";
-
 bool has(const Arguments& args, std::size_t slot);
 // These give an undefined Expr for an operand that is absent.
 Expr given(const Arguments& args, std::size_t slot = 0);

@@ -105,6 +105,20 @@ TEST(Inference, FollowsOpenSizesThroughAComputedShape) {
   EXPECT_EQ(model.entry().value(model.entry().outputs[0]).type.text(), "float32[?, ?, 3, 5]");
 }
 
+std::ptrdiff_t converted_count(const std::string& name, std::size_t output, std::string_view op) {
+  Model model = model_of(name);
+  model.entry().outputs = {model.entry().outputs[output]};
+  const std::vector<Node> nodes = convert(model, {}, lower_onnx).model.entry().nodes;
+  return std::count_if(nodes.begin(), nodes.end(), [&](const Node& node) { return node.op == op; });
+}
+
+TEST(Conversion, MakesOneOperatorOfAGeluThatIsWrittenOut) {
+  EXPECT_EQ(converted_count("gelu_written_out", 0, "MUL"), 0);
+  EXPECT_EQ(converted_count("gelu_written_out", 1, "MUL"), 0);
+}
+
+TEST(Conversion, KeepsAComputedShapeIn32Bits) { EXPECT_EQ(converted_count("computed_shapes", 0, "CAST"), 0); }
+
 const auto kByName = [](const auto& info) { return info.param; };
 INSTANTIATE_TEST_SUITE_P(Onnx, Recorded, ::testing::ValuesIn(cases_with("expected_0.npz")), kByName);
 INSTANTIATE_TEST_SUITE_P(Onnx, Refused, ::testing::ValuesIn(cases_with("refusal")), kByName);
