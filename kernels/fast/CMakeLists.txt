@@ -5,7 +5,7 @@ file(GLOB loop_sources CONFIGURE_DEPENDS loops/*.cpp)
 file(GLOB driver_sources CONFIGURE_DEPENDS *.cpp)
 set_property(SOURCE ${loop_sources} ${driver_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 set_property(SOURCE ${loop_sources} APPEND PROPERTY COMPILE_DEFINITIONS $<$<CONFIG:Sanitize>:CIRCLET_SANITIZED>)
-circlet_hot_sources(masks.cpp integer_convolution.cpp integer_depthwise.cpp integer_winograd.cpp)
+circlet_hot_sources(masks.cpp integer_elementwise.cpp integer_convolution.cpp integer_depthwise.cpp integer_winograd.cpp)
 
 function(circlet_instruction_set name)
   string(TOUPPER ${name} upper)

@@ -49,6 +49,14 @@ void quantize(const float* in, float scale, Stored stored, void* out, Index coun
   });
 }
 
+void centre(const void* in, Stored stored, float* out, Index count) {
+  const auto apply = [=](const auto* elements) {
+    for (Index i = 0; i < count; ++i) out[i] = static_cast<float>(elements[i] - stored.zero_point);
+  };
+  stored.type == IntegerType::kInt8 ? apply(static_cast<const std::int8_t*>(in))
+                                    : apply(static_cast<const std::uint8_t*>(in));
+}
+
 void look_up(const void* in, Index in_width, const void* table, Index entry_width, void* out, Index count,
              Parallel& parallel) {
   const auto loop = in_width == 1 ? look_up_for<std::uint8_t>(entry_width) : look_up_for<std::uint16_t>(entry_width);

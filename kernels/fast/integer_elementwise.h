@@ -17,6 +17,9 @@ void combine_integers(const IntegerBinary& binary, const void* left, const void*
 // round(x / scale) in float32, with ties away from zero. NaN becomes the zero point.
 void quantize(const float* in, float scale, Stored stored, void* out, Index count, Parallel& parallel);
 
+// Each 8-bit element's distance from the zero point.
+void centre(const void* in, Stored stored, float* out, Index count);
+
 // out[i] = table[in[i]], reading `in` as unsigned numbers of 1 or 2 bytes. Entries have 1, 2 or 4 bytes.
 void look_up(const void* in, Index in_width, const void* table, Index entry_width, void* out, Index count,
              Parallel& parallel);

@@ -1,5 +1,7 @@
 #include "kernels/fast/masks.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <functional>
 
@@ -73,6 +75,27 @@ void select(const bool* condition, Element element, const void* chosen, const vo
       static_cast<T*>(out)[i] = flags[i] != 0 ? a : b;
     }
   });
+}
+
+void combine_whole(Binary operation, Element element, const void* left, const void* right, void* out, Index count) {
+  const auto as = [=]<typename T>(T) {
+    using Bits = std::make_unsigned_t<T>;
+    const auto apply = [=](auto combined) {
+      for (Index i = 0; i < count; ++i)
+        static_cast<T*>(out)[i] =
+            static_cast<T>(combined(static_cast<const T*>(left)[i], static_cast<const T*>(right)[i]));
+    };
+    if (operation == Binary::kAdd) return apply(std::plus<Bits>());
+    if (operation == Binary::kSubtract) return apply(std::minus<Bits>());
+    if (operation == Binary::kMultiply) return apply(std::multiplies<Bits>());
+    if (operation == Binary::kMaximum) return apply([](T a, T b) { return std::max(a, b); });
+    apply([](T a, T b) { return std::min(a, b); });
+  };
+  element == Element::kInt32 ? as(std::int32_t{}) : as(std::int64_t{});
+}
+
+void power(const float* bases, const float* exponents, float* out, Index count) {
+  for (Index i = 0; i < count; ++i) out[i] = std::pow(bases[i], exponents[i]);
 }
 
 void reduce_flags(bool all, const bool* in, Index rows, Index count, bool* out) {

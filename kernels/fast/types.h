@@ -18,22 +18,13 @@ struct Clamp {
   float high = kInfinity;
 };
 
-// Functions of one element. Bounds are relative to the exact result, down to the smallest normal number.
+// Functions of one element; functions.inc has their bounds.
 enum class Unary : std::uint8_t {
-  kIdentity,
-  kNegate,
-  kAbs,
-  kSquare,      // 1 u
-  kSqrt,        // 1 u
-  kRsqrt,       // 3 u
-  kReciprocal,  // 1 u
-  kExp,         // 3 u
-  kTanh,        // 4 u
-  kLogistic,    // 5 u
-  kSilu,        // 6 u
-  kHardSwish,   // 4 u
-  kGelu,        // 3 u of |x|; below -4, (8 + 2 x^2) u of the result
-  kGeluTanh,    // 3 u of |x|; below -4, (8 + |x|^3 / 2) u of the result
+#define CIRCLET_FUNCTION(name, ...) name,
+#include "kernels/fast/functions.inc"
+#undef CIRCLET_FUNCTION
+  kGelu,      // 3 u of |x|; below -4, (8 + 2 x^2) u of the result
+  kGeluTanh,  // 3 u of |x|; below -4, (8 + |x|^3 / 2) u of the result
 };
 
 // Each rounds once, but for the squared difference. Maximum and minimum pass NaN on.

@@ -41,6 +41,7 @@ class CircleNode {
 
   Operation activated(Operation operation) const {
     operation.finish.clamp = activation();
+    expect(operation.as<CombineWhole>() == nullptr || !operation.finish.clamps());
     return operation;
   }
 

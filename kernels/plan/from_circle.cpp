@@ -246,6 +246,12 @@ const Readings& computations() {
   static const Readings readings{
       {"ABS", unary(Unary::kAbs)},
       {"EXP", unary(Unary::kExp)},
+      {"LOG", unary(Unary::kLog)},
+      {"SIN", unary(Unary::kSin)},
+      {"COS", unary(Unary::kCos)},
+      {"FLOOR", unary(Unary::kFloor)},
+      {"ROUND", unary(Unary::kRound)},
+      {"POW", [](const CircleNode& n) { return n.t.power(n[0], n[1]); }},
       {"HARD_SWISH", unary(Unary::kHardSwish)},
       {"LOGISTIC", unary(Unary::kLogistic)},
       {"NEG", unary(Unary::kNegate)},

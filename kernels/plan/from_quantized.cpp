@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <set>
 
 #include "kernels/fast/integer_elementwise.h"
 #include "kernels/plan/circle_node.h"
+#include "kernels/plan/layout.h"
 #include "runtime/ir/circle_operator.h"
 #include "runtime/ir/quantization.h"
 
@@ -113,6 +115,19 @@ Operation product(const CircleNode& n) {
   return {std::move(work), {n[0], n[1]}, {out.dtype, operation.type.shape}};
 }
 
+Operation matrix_product(const CircleNode& n) {
+  const Grid left(n, n[0]);
+  const Grid right(n, n[1]);
+  const Grid out = result_grid(n);
+  Operation operation = n.t.shape_product(n[0], n[1], n.flag("adjoint_lhs"), n.flag("adjoint_rhs"));
+  expect(byte_width(out.dtype) == 1 && left.dtype == out.dtype && right.dtype == out.dtype);
+  const Shape from = n.t.shape(n[0]);
+  expect(from[from.size() - (n.flag("adjoint_lhs") ? 2 : 1)] <= (1 << 15));  // Sums stay within 32 bits.
+  const double factor = usable(double{left.scale} * right.scale / out.scale);
+  operation.work = IntegerMatrixProduct{*operation.as<MatrixProduct>(), left.stored, right.stored, out.stored, factor};
+  return operation;
+}
+
 Operation arithmetic(const CircleNode& n, fast::Binary operation) {
   const Grid left(n, n[0]);
   const Grid right(n, n[1]);
@@ -145,21 +160,25 @@ Operation max_pool(const CircleNode& n) {
   return operation;
 }
 
-// Over the rows and columns of an image. The division by their number goes into the factor's mantissa.
-Operation image_mean(const CircleNode& n) {
+// Over neighbouring axes. A mean's division goes into the factor's mantissa.
+Operation sum_or_mean(const CircleNode& n) {
   const Grid in(n, n[0]);
   const Grid out = result_grid(n);
-  const Shape image = n.t.shape(n[0]);
-  expect(in.dtype == out.dtype && image.size() == 4 && n.integers(1) == Shape{1, 2});
-  const std::int64_t count = image[1] * image[2];
+  const Shape from = n.t.shape(n[0]);
+  std::set<std::size_t> axes;
+  for (const std::int64_t axis : n.integers(1)) axes.insert(n.t.axis(axis, from.size()));
+  expect(in.dtype == out.dtype && !axes.empty() && *axes.rbegin() - *axes.begin() + 1 == axes.size());
+  const std::size_t first = *axes.begin(), end = *axes.rbegin() + 1;
+  const std::int64_t count = plan::product(from, first, end), divisor = n.node.op == "MEAN" ? count : 1;
   fast::FixedPoint factor = fast::to_fixed_point(usable(double{in.scale} / out.scale));
-  const int shift = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(count))) - 1;
+  const int shift = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(divisor))) - 1;
   const int exponent = factor.left - factor.right - shift;
-  expect(count < (1 << 24) && exponent >= -31);
-  factor = {static_cast<std::int32_t>((std::int64_t{factor.mantissa} << shift) / count), std::max(exponent, 0),
+  expect(count < (1 << (in.dtype == DType::Int16 ? 15 : 23)) && exponent >= -31);
+  factor = {static_cast<std::int32_t>((std::int64_t{factor.mantissa} << shift) / divisor), std::max(exponent, 0),
             std::max(-exponent, 0)};
-  const Shape sizes = n.flag("keep_dims") ? Shape{image[0], 1, 1, image[3]} : Shape{image[0], image[3]};
-  return {IntegerSum{image[0], count, image[3], in.stored, out.stored, factor}, {n[0]}, {out.dtype, sizes}};
+  const IntegerSum sum{
+      plan::product(from, 0, first), count, plan::product(from, end, from.size()), in.stored, out.stored, factor};
+  return {sum, {n[0]}, {out.dtype, n.t.ruled_shape(0)}};
 }
 
 // A function of one element, as what its reference gives for every value of the operand. So only the look-up is
@@ -186,7 +205,8 @@ Operation from_quantized(const CircleNode& n) {
   if (op == "ADD") return arithmetic(n, fast::Binary::kAdd);
   if (op == "SUB") return arithmetic(n, fast::Binary::kSubtract);
   if (op == "MUL") return arithmetic(n, fast::Binary::kMultiply);
-  if (op == "MEAN") return image_mean(n);
+  if (op == "BATCH_MATMUL") return matrix_product(n);
+  if (op == "MEAN" || op == "SUM") return sum_or_mean(n);
   if (op == "MAX_POOL_2D") return max_pool(n);
   if (op == "QUANTIZE" && n.t.type(n[0]).dtype == DType::Float32) {
     const Grid out = result_grid(n);

@@ -47,6 +47,22 @@ void add_launches(const Combine& combine, StepBuilder& step) {
   step.describe("binary", static_cast<double>(step.result_size()));
 }
 
+void add_launches(const CombineWhole& combine, StepBuilder& step) {
+  step.launch([combine, element = element_of(step, 0), left = step.spread_operand(0), right = step.spread_operand(1),
+               out = step.result().start(), count = step.result_size()](const Frame& f) {
+    fast::combine_whole(combine.operation, element, f.at<std::byte>(left), f.at<std::byte>(right), f.at<std::byte>(out),
+                        count);
+  });
+  step.describe("whole_binary", static_cast<double>(step.result_size()));
+}
+
+void add_launches(const Power&, StepBuilder& step) {
+  step.launch(
+      [bases = step.spread_operand(0), exponents = step.spread_operand(1), out = step.result().start(),
+       count = step.result_size()](const Frame& f) { fast::power(f.at(bases), f.at(exponents), f.at(out), count); });
+  step.describe("power", static_cast<double>(step.result_size()));
+}
+
 void add_launches(const Convert&, StepBuilder& step) {
   step.launch([from = element_of(step, 0), to = *mask_element(step.operation().type.dtype), in = step.dense_operand(0),
                out = step.result().start(), count = step.result_size()](const Frame& f) {

@@ -62,8 +62,15 @@ void add_launches(const IntegerMaxPool& pool, StepBuilder& step) {
   step.describe("integer_pool");
 }
 
-void add_launches(const IntegerSum& sum, StepBuilder& step) {
-  step.launch([sum, in = step.dense_operand(0), out = step.result().start()](const Frame& f) {
+void add_launches(const IntegerSum& given, StepBuilder& step) {
+  IntegerSum sum = given;
+  Array operand = step.operand(0);
+  if (sum.inner == 1) {  // The kernel adds up columns, so rows are turned into those.
+    operand = step.reshaped(operand, {sum.outer, sum.count});
+    operand.layout = operand.layout.permuted({1, 0});
+    std::swap(sum.outer, sum.inner);
+  }
+  step.launch([sum, in = step.dense(operand).start(), out = step.result().start()](const Frame& f) {
     fast::sum_integers(f.at<std::byte>(in), sum.from, sum.outer, sum.count, sum.inner, sum.factor, sum.to,
                        f.at<std::byte>(out), f.parallel);
   });

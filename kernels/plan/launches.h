@@ -17,6 +17,8 @@ void add_launches(const Concatenate& concatenate, StepBuilder& step);
 
 void add_launches(const Map& map, StepBuilder& step);
 void add_launches(const Combine& combine, StepBuilder& step);
+void add_launches(const CombineWhole& combine, StepBuilder& step);
+void add_launches(const Power& power, StepBuilder& step);
 void add_launches(const Convert& convert, StepBuilder& step);
 void add_launches(const Compare& compare, StepBuilder& step);
 void add_launches(const Select& select, StepBuilder& step);
@@ -26,6 +28,7 @@ void add_launches(const Normalize& normalize, StepBuilder& step);
 
 void add_launches(const Linear& linear, StepBuilder& step);
 void add_launches(const MatrixProduct& product, StepBuilder& step);
+void add_launches(const IntegerMatrixProduct& product, StepBuilder& step);
 void add_launches(const Attention& attention, StepBuilder& step);
 void add_launches(const Convolve& convolve, StepBuilder& step);
 void add_launches(const ConvolveTransposed& convolve, StepBuilder& step);

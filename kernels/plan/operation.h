@@ -33,6 +33,12 @@ struct Map {};
 struct Combine {
   fast::Binary operation;
 };
+// left, right: int32 or int64
+struct CombineWhole {
+  fast::Binary operation;
+};
+// bases, exponents
+struct Power {};
 // x as [outer, size, inner], indices
 struct Gather {
   std::int64_t outer, size, inner;
@@ -123,6 +129,12 @@ struct IntegerConvolve {
 struct IntegerCombine {
   fast::IntegerBinary binary;
 };
+// left, right: of 8 bits
+struct IntegerMatrixProduct {
+  MatrixProduct transposes;
+  fast::Stored left, right, out;
+  double factor;
+};
 // x
 struct IntegerMaxPool {
   fast::Window window;
@@ -155,10 +167,11 @@ struct Finish {
 };
 
 struct Operation {
-  using Work = std::variant<Reference, Folded, Absorbed, View, Map, Combine, Gather, GatherElements, Pad, MirrorPad,
-                            Concatenate, Reduce, Softmax, Normalize, Linear, MatrixProduct, Attention, Convolve,
-                            ConvolveTransposed, Pool, Bilinear, Convert, Compare, Select, IntegerConvolve,
-                            IntegerCombine, IntegerMaxPool, IntegerSum, Quantize, LookUp>;
+  using Work =
+      std::variant<Reference, Folded, Absorbed, View, Map, Combine, CombineWhole, Power, Gather, GatherElements, Pad,
+                   MirrorPad, Concatenate, Reduce, Softmax, Normalize, Linear, MatrixProduct, Attention, Convolve,
+                   ConvolveTransposed, Pool, Bilinear, Convert, Compare, Select, IntegerConvolve, IntegerCombine,
+                   IntegerMatrixProduct, IntegerMaxPool, IntegerSum, Quantize, LookUp>;
 
   template <typename T>
   T* as() {

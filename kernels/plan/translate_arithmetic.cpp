@@ -73,7 +73,21 @@ Operation Translation::map(ValueId x, fast::Unary function, fast::Clamp clamp) c
 }
 
 Operation Translation::combine(fast::Binary operation, ValueId left, ValueId right) const {
+  if (const DType dtype = type(left).dtype; dtype == DType::Int32 || dtype == DType::Int64) {
+    using enum fast::Binary;
+    expect(type(right).dtype == dtype && operation != kDivide && operation != kSquaredDifference && operation != kLeak);
+    return {CombineWhole{operation}, {left, right}, {dtype, broadcast_shape(shape(left), shape(right))}};
+  }
   return {Combine{operation}, {left, right}, {DType::Float32, broadcast_shape(float_shape(left), float_shape(right))}};
+}
+
+Operation Translation::power(ValueId base, ValueId exponent) const {
+  const Shape sizes = broadcast_shape(float_shape(base), float_shape(exponent));
+  const float fixed = sizes == shape(base) ? program_.scalar(exponent).value_or(NAN) : NAN;
+  if (fixed == 2) return map(base, fast::Unary::kSquare);
+  if (fixed == 3) return map(base, fast::Unary::kCube);
+  if (fixed == -1) return map(base, fast::Unary::kReciprocal);
+  return {Power{}, {base, exponent}, {DType::Float32, sizes}};
 }
 
 Operation Translation::convert(ValueId x, DType dtype) const {
@@ -139,9 +153,15 @@ Operation Translation::linear(ValueId x, ValueId weights, ValueId bias) const {
   return operation;
 }
 
+Operation Translation::shape_product(ValueId left, ValueId right, bool transpose_left, bool transpose_right) const {
+  const Shape sizes = product_shape(shape(left), shape(right), transpose_left, transpose_right);
+  return {MatrixProduct{transpose_left, transpose_right}, {left, right}, {type(left).dtype, sizes}};
+}
+
 Operation Translation::matrix_product(ValueId left, ValueId right, bool transpose_left, bool transpose_right) const {
-  const Shape sizes = product_shape(float_shape(left), float_shape(right), transpose_left, transpose_right);
-  return {MatrixProduct{transpose_left, transpose_right}, {left, right}, {DType::Float32, sizes}};
+  Operation operation = shape_product(left, right, transpose_left, transpose_right);
+  expect_floats(operation);
+  return operation;
 }
 
 Operation Translation::attention(Attention attention, ValueId query, ValueId key, ValueId value, ValueId mask) const {

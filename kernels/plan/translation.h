@@ -50,6 +50,7 @@ class Translation {
 
   Operation map(ValueId x, fast::Unary function, fast::Clamp clamp = {}) const;
   Operation combine(fast::Binary operation, ValueId left, ValueId right) const;
+  Operation power(ValueId base, ValueId exponent) const;
   Operation convert(ValueId x, DType dtype) const;
   Operation compare(fast::Predicate predicate, ValueId left, ValueId right) const;
   Operation select(ValueId condition, ValueId chosen, ValueId otherwise) const;
@@ -67,7 +68,8 @@ class Translation {
                                 Sliding columns) const;
   Operation pool(fast::Pooling pooling, ValueId x, Sliding rows, Sliding columns, bool planar) const;
 
-  // These two take operands of any type.
+  // These take operands of any type.
+  Operation shape_product(ValueId left, ValueId right, bool transpose_left, bool transpose_right) const;
   Operation shape_linear(ValueId x, ValueId weights, ValueId bias) const;
   Operation shape_convolution(ValueId x, ValueId filter, ValueId bias, Sliding rows, Sliding columns, bool planar,
                               bool filter_by_tap) const;

@@ -15,30 +15,11 @@ void map(Unary function, const float* in, float* out, Index stride, Index rows, 
     }
   };
   switch (function) {
-    case Unary::kIdentity:
-      return apply([](Vec x) { return x; });
-    case Unary::kNegate:
-      return apply([](Vec x) { return -x; });
-    case Unary::kAbs:
-      return apply([](Vec x) { return magnitude(x); });
-    case Unary::kSquare:
-      return apply([](Vec x) { return x * x; });
-    case Unary::kSqrt:
-      return apply([](Vec x) { return square_root(x); });
-    case Unary::kRsqrt:
-      return apply([](Vec x) { return 1 / square_root(x); });
-    case Unary::kReciprocal:
-      return apply([](Vec x) { return 1 / x; });
-    case Unary::kExp:
-      return apply([](Vec x) CIRCLET_LAMBDA { return exponential(x); });
-    case Unary::kTanh:
-      return apply([](Vec x) CIRCLET_LAMBDA { return hyperbolic_tangent(x); });
-    case Unary::kLogistic:
-      return apply([](Vec x) CIRCLET_LAMBDA { return logistic(x); });
-    case Unary::kSilu:
-      return apply([](Vec x) CIRCLET_LAMBDA { return silu(x); });
-    case Unary::kHardSwish:
-      return apply([](Vec x) { return x * (clamped(x + 3, Vec{}, splat(6)) * (1.0F / 6)); });
+#define CIRCLET_FUNCTION(name, bound, on_vector, exactly) \
+  case Unary::name:                                       \
+    return apply([](Vec x) CIRCLET_LAMBDA { return on_vector; });
+#include "kernels/fast/functions.inc"
+#undef CIRCLET_FUNCTION
     case Unary::kGelu:
       return apply(Gelu<ErfForm>());
     case Unary::kGeluTanh:

@@ -2,7 +2,7 @@
 
 #include "kernels/fast/simd/vector.h"
 
-// Elementary functions on vectors. Polynomials are minimax fits, lowest power first; types.h states the bounds.
+// Elementary functions on vectors. Polynomials are minimax fits, lowest power first; functions.inc states the bounds.
 namespace circlet::fast::CIRCLET_ISA {
 
 // Adding this rounds a small float to a whole number, and leaves that number in the low bits.
@@ -48,6 +48,46 @@ CIRCLET_INLINE Vec decay(Vec x) {
 #else
   return x < -87.33F ? Vec{} : exp_mantissa(x, n) * power_of_two(rounded);
 #endif
+}
+
+// To the nearest whole number, with ties to even. From 2^23 on, every float is whole.
+CIRCLET_INLINE Vec nearest_whole(Vec x) {
+  const Vec size = magnitude(x);
+  return size < 0x1p23F ? from_bits(bits_of((size + 0x1p23F) - 0x1p23F) | (bits_of(x) & INT32_MIN)) : x;
+}
+
+// x is 2^n (1 + f) with 1 + f between the root of a half and that of 2, and log(1 + f) is 2 atanh(f / (2 + f)).
+CIRCLET_INLINE Vec logarithm(Vec x) {
+  constexpr std::int32_t kRootOfHalf = 0x3F3504F3;
+  constexpr float kSeries[] = {2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9};
+  const Ints is_subnormal = x < 0x1p-126F;
+  const Ints from_root = bits_of(magnitude(is_subnormal ? x * 0x1p23F : x)) - kRootOfHalf;
+  const Vec n = __builtin_convertvector((from_root >> 23) + (is_subnormal & -23), Vec);
+  const Vec f = from_bits((from_root & 0x7FFFFF) + kRootOfHalf) - 1;
+  const Vec s = f / (f + 2);
+  const Vec rest = s * (polynomial(s * s, kSeries) * (s * s) - f);
+  const Vec result = multiply_add(n, splat(0.693359375F), f + multiply_add(n, splat(-2.12194440e-4F), rest));
+  const Vec at_the_ends = x == 0 ? splat(-kInfinity) : x < 0 ? splat(__builtin_nanf("")) : x;
+  return (x > 0) & (x < kInfinity) ? result : at_the_ends;
+}
+
+// The sine or the cosine. Half turns are taken off in float64, which keeps the relative precision near a zero.
+template <bool kCosine>
+CIRCLET_INLINE Vec sine(Vec x) {
+  using Doubles = double __attribute__((vector_size(2 * sizeof(Vec))));
+  constexpr double kPiHead = 0x1.921FB544p1, kPiTail = 0x1.0B4611A626331p-33;  // the head times 2^20 is exact
+  constexpr float kLargest = 0x1p16F;
+  constexpr float kSeries[] = {-1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880, -1.0F / 39916800, 1 / 6227020800.0F};
+  const Vec turns = multiply_add(x, splat(0.318309886F), splat(kCosine ? 0.5F : 0)) + kRounder;
+  const Doubles n = __builtin_convertvector(turns - kRounder, Doubles) - (kCosine ? 0.5 : 0);
+  const Vec r = __builtin_convertvector(__builtin_convertvector(x, Doubles) - n * kPiHead - n * kPiTail, Vec);
+  const Vec near = multiply_add(polynomial(r * r, kSeries) * (r * r), r, r);
+  Vec result = (bits_of(turns) & 1) != 0 ? -near : near;
+  if (__builtin_expect(!any_less(splat(kLargest), magnitude(x)), 1)) return result;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    if (__builtin_fabsf(x[lane]) > kLargest) result[lane] = kCosine ? __builtin_cosf(x[lane]) : __builtin_sinf(x[lane]);
+  }
+  return result;
 }
 
 CIRCLET_INLINE Vec logistic(Vec x) {

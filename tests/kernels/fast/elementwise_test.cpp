@@ -19,23 +19,14 @@ struct Function {
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 
 const Function kFunctions[] = {
-    {Unary::kIdentity, [](double x) { return x; }, 0},
-    {Unary::kNegate, [](double x) { return -x; }, 0},
-    {Unary::kAbs, [](double x) { return std::abs(x); }, 0},
-    {Unary::kSquare, [](double x) { return x * x; }, 1},
-    {Unary::kSqrt, [](double x) { return std::sqrt(x); }, 1},
-    {Unary::kRsqrt, [](double x) { return 1 / std::sqrt(x); }, 3},
-    {Unary::kReciprocal, [](double x) { return 1 / x; }, 1},
-    {Unary::kExp, [](double x) { return std::exp(x); }, 3},
-    {Unary::kTanh, [](double x) { return std::tanh(x); }, 4},
-    {Unary::kLogistic, logistic, 5},
-    {Unary::kSilu, [](double x) { return x * logistic(x); }, 6},
-    {Unary::kHardSwish, [](double x) { return x * std::fmin(std::fmax(x + 3, 0), 6) / 6; }, 4},
+#define CIRCLET_FUNCTION(name, bound, on_vector, exactly) {Unary::name, [](double x) { return exactly; }, bound},
+#include "kernels/fast/functions.inc"
+#undef CIRCLET_FUNCTION
     {Unary::kGelu, [](double x) { return x * 0.5 * std::erfc(-x / std::sqrt(2.0)); }, 3},
     {Unary::kGeluTanh, [](double x) { return x * logistic(std::sqrt(8 / M_PI) * (x + 0.044715 * x * x * x)); }, 3},
 };
 
-// The bounds that types.h states.
+// The bounds that functions.inc and types.h state.
 double allowance(const Function& f, double x) {
   const double result = std::abs(f.exact(x));
 

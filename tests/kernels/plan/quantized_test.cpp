@@ -113,6 +113,33 @@ TEST(Quantized, BoundariesFunctionsAndPoolsGiveTheReferencesBits) {
   }
 }
 
+TEST(Quantized, MatrixProductsGiveTheReferencesBits) {
+  for (unsigned trial = 0; trial < 32 && !HasFailure(); ++trial) {
+    Sketch s(trial);
+    const DType dtype = kTypes[trial % 2];
+    const bool turns_left = (trial & 2) != 0, turns_right = (trial & 4) != 0;
+    const std::int64_t rows = s.between(1, 20), depth = s.between(1, trial < 16 ? 40 : 900), columns = s.between(1, 40);
+    const ValueId left = data(s, dtype, turns_left ? Shape{2, 3, depth, rows} : Shape{2, 3, rows, depth});
+    const ValueId right = data(s, dtype, turns_right ? Shape{3, columns, depth} : Shape{1, depth, columns});
+    s.add("BATCH_MATMUL", {left, right}, {{"adjoint_lhs", turns_left}, {"adjoint_rhs", turns_right}},
+          result(s, dtype, std::sqrt(depth)));
+    EXPECT_EQ(s.check(), "integer_batched_gemm") << trial;
+  }
+}
+
+TEST(Quantized, SumsAndMeansOverAnyNeighbouringAxesGiveTheReferencesBits) {
+  for (unsigned trial = 0; trial < 24 && !HasFailure(); ++trial) {
+    Sketch s(trial);
+    const DType dtype = kTypes[trial % 3];
+    const Shape axes[] = {{-1}, {0}, {2, 1}, {0, 1, 2}};
+    const ValueId x = data(s, dtype, {s.between(2, 5), s.between(2, 20), s.between(2, 70)});
+    const Attributes options{{"keep_dims", trial >= 12}};
+    s.output(s.add("MEAN", {x, s.list(axes[trial % 4])}, options, result(s, dtype, 0.4)));
+    s.output(s.add("SUM", {x, s.list(axes[trial % 4])}, options, result(s, dtype, 10)));
+    EXPECT_EQ(s.check(), "integer_reduce integer_reduce") << trial;
+  }
+}
+
 TEST(Quantized, WeightsAloneAreDequantizedOnce) {
   Sketch s;
   const ValueId weights = s.quantized(s.constant(s.noise({5, 12}, DType::Int8)), grid(s, DType::Int8, 1, 5));
