@@ -77,7 +77,6 @@ Conversion convert(const Model& source, const ConvertOptions& options, Lowerer l
   if (options.strip) strip(result.model);
   validate(result.model);
 
-  result.notes.assign(legalization.notes.begin(), legalization.notes.end());
   return result;
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "converter/expression/movement.h"
@@ -11,13 +12,15 @@ void separate_outputs(GraphEditor& editor, std::optional<Target> target) {
   editor.begin_pass("separate_outputs");
   Builder builder(editor);
   std::set<ValueId> taken;
-  for (std::size_t position = 0; position < editor.graph().outputs.size(); ++position) {
-    const Expr output = builder.at(editor.graph().outputs[position]);
+  std::vector<ValueId> outputs = editor.graph().outputs;
+  std::map<ValueId, std::size_t> repeats;
+  for (const ValueId id : outputs) ++repeats[id];
+  for (std::size_t position = 0; position < outputs.size(); ++position) {
+    const Expr output = builder.at(outputs[position]);
     const NodeId maker = editor.producer(output.id());
     // onert hands the memory of an output to another tensor once the last node that reads it has run.
-    const std::vector<ValueId>& all = editor.graph().outputs;
-    const bool is_at_risk = target == Target::Onert &&
-                            (!editor.uses(output.id()).empty() || std::count(all.begin(), all.end(), output.id()) > 1);
+    const bool is_read = !editor.uses(output.id()).empty() || repeats[output.id()] > 1;
+    const bool is_at_risk = target == Target::Onert && is_read;
     if (maker != kNoNode && !is_at_risk && taken.insert(output.id()).second) continue;
     const Node* from = maker == kNoNode ? nullptr : &editor.node(maker);
     builder.work_on(from, Position::end());
@@ -27,8 +30,10 @@ void separate_outputs(GraphEditor& editor, std::optional<Target> target) {
     if (output.rank() == 0) copy = {"SQUEEZE", {output.id()}, {}, copy.results, from};
     const ValueId result = editor.insert(Position::end(), copy).result();
     editor.value(result).name = fmt::format("output_{}", position);
-    editor.set_output(position, result);
+    outputs[position] = result;
   }
+  // From the last, which the editor finds at once among a value's many positions.
+  for (std::size_t position = outputs.size(); position-- > 0;) editor.set_output(position, outputs[position]);
 }
 
 Graph finished(GraphEditor editor) {

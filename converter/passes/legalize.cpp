@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "converter/expression/grid_values.h"
+#include "converter/passes/integer_ranges.h"
 #include "converter/passes/passes.h"
 #include "converter/passes/rewrites.h"
 #include "runtime/core/limits.h"
@@ -28,12 +30,6 @@ std::vector<DType> substitutes(DType dtype) {
   return {DType::Int32, DType::Float32};
 }
 
-// False for a constant that the type cannot hold exactly.
-bool fits(Expr x, DType dtype) {
-  if (!x.is_constant() || is_floating(x.dtype())) return true;
-  return x.constant().cast(dtype).to_integers() == x.constant().to_integers();
-}
-
 class Legalizer {
  public:
   Legalizer(GraphEditor& editor, Legalization& legalization)
@@ -59,6 +55,7 @@ class Legalizer {
     const Node& node = editor_.node(id);
     const auto is_used = [&](ValueId output) { return editor_.is_used(output); };
     if (std::none_of(node.outputs.begin(), node.outputs.end(), is_used)) return editor_.erase_if_unused(id);
+    if (state_.target) ranges_.note(builder_, node);
     const std::optional<std::string> refusal =
         state_.target ? target_refusal(*state_.target, editor_.graph(), node) : std::nullopt;
     if (state_.target && !refusal) return;
@@ -71,8 +68,11 @@ class Legalizer {
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Unsupported) throw;
     }
+    for (std::size_t slot = 0; state_.target && slot < results.size(); ++slot) {
+      if (is_integer(results[slot].dtype())) ranges_.note_equal(builder_.at(node.outputs[slot]), results[slot]);
+    }
     if (!results.empty()) return builder_.replace(id, results);
-    if (refusal) state_.refusals.add(node, *refusal);
+    if (refusal) state_.refusals.add(node, *refusal + way_out(node));
   }
 
   int highest_rank(const Node& node) {
@@ -118,6 +118,7 @@ class Legalizer {
     if (results.empty()) results = in_other_type(node, true);
     if (results.empty()) results = decomposed(node);
     if (results.empty()) results = in_other_type(node, false);
+    if (results.empty() && lacks_only_range(node)) results = on_whole_integers(builder_, node);
     return results;
   }
 
@@ -126,9 +127,8 @@ class Legalizer {
     Exprs inputs = builder_.inputs(node);
     for (Expr& input : inputs) {
       if (!input.defined() || !is_quantized(input.value())) continue;
-      input = input.is_constant()
-                  ? builder_.constant(dequantize(input.constant(), *input.value().quantization).narrowed())
-                  : builder_.emit_as({DType::Float32, input.shape()}, "DEQUANTIZE", {input});
+      input = input.is_constant() ? builder_.constant(floats_of(input.constant(), *input.value().quantization))
+                                  : builder_.emit_as({DType::Float32, input.shape()}, "DEQUANTIZE", {input});
     }
     std::vector<TensorType> types;
     for (const ValueId id : node.outputs) {
@@ -145,25 +145,46 @@ class Legalizer {
     return results;
   }
 
-  // The node between casts to a type that the target has a kernel for.
-  Exprs in_other_type(const Node& node, bool exactly) {
-    if (node.op == "CAST") return {};
+  DType data_type(const Node& node) { return builder_.input(node, circle_operator(node.op).operands.data).dtype(); }
+
+  // The other types in which the target has the operator, if it lacks the node's own.
+  std::vector<DType> other_types(const Node& node) {
+    const auto lacks_type = [&](DType dtype) { return target_refusal(*state_.target, {node.op, dtype_name(dtype)}); };
+    if (node.op == "CAST" || !lacks_type(data_type(node))) return {};
+    std::vector<DType> choices = substitutes(data_type(node));
+    std::erase_if(choices, lacks_type);
+    return choices;
+  }
+
+  bool lacks_only_range(const Node& node) {
+    return (data_type(node) == DType::Int32 || data_type(node) == DType::Int64) && !other_types(node).empty();
+  }
+
+  std::string way_out(const Node& node) {
+    if (touches_quantized(node) || !lacks_only_range(node)) return {};
+    return fmt::format(", and {0} may not hold these integers; if they are small, clamp them or compute in {0}",
+                       dtype_name(other_types(node).front()));
+  }
+
+  bool holds(const Node& node, DType dtype) {
+    Exprs data;
+    for (const std::size_t slot : data_slots(node)) data.push_back(builder_.input(node, slot));
+    for (const ValueId id : node.outputs) {
+      if (circle_operator(node.op).operands.gives_data || id != node.outputs.back()) data.push_back(builder_.at(id));
+    }
+    return std::all_of(data.begin(), data.end(), [&](Expr x) { return ranges_.fits(x, dtype); });
+  }
+
+  // The node between casts to a type that the target has a kernel for, and that holds all that the node can meet.
+  Exprs in_other_type(const Node& node, bool only_wider) {
+    const std::vector<DType> choices = other_types(node);
+    const auto choice = std::find_if(choices.begin(), choices.end(), [&](DType dtype) {
+      const bool is_wider = byte_width(dtype) > byte_width(data_type(node));
+      return (is_wider || !only_wider) && holds(node, dtype);
+    });
+    if (choice == choices.end()) return {};
     const std::vector<std::size_t> slots = data_slots(node);
     Exprs inputs = builder_.inputs(node);
-    const DType own = inputs[slots[0]].dtype();
-    const auto runs = [&](DType dtype) { return !target_refusal(*state_.target, {node.op, dtype_name(dtype)}); };
-    const std::vector<DType> choices = substitutes(own);
-    const auto choice = std::find_if(choices.begin(), choices.end(), [&](DType dtype) {
-      return runs(dtype) &&
-             std::all_of(slots.begin(), slots.end(), [&](std::size_t slot) { return fits(inputs[slot], dtype); });
-    });
-    if (runs(own) || choice == choices.end()) return {};
-    if (byte_width(*choice) <= byte_width(own)) {
-      if (exactly) return {};
-      state_.notes.insert(fmt::format("{} has no {} for {}, so it runs in {} and is exact only for values up to 2^{}",
-                                      target_name(*state_.target), node.op, dtype_name(own), dtype_name(*choice),
-                                      is_floating(*choice) ? 24 : 31));
-    }
     for (const std::size_t slot : slots) inputs[slot] = cast(inputs[slot], *choice);
     std::vector<TensorType> types;
     for (const ValueId id : node.outputs) types.push_back({*choice, editor_.value(id).type.shape});
@@ -178,6 +199,7 @@ class Legalizer {
   GraphEditor& editor_;
   Builder builder_;
   Legalization& state_;
+  IntegerRanges ranges_;
 };
 
 }  // namespace

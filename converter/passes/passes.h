@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -41,7 +40,6 @@ void test_masks_before_sums(GraphEditor& editor);
 
 struct Legalization {
   std::optional<Target> target;
-  std::set<std::string> notes;
   Refusals refusals;
 };
 // Rewrites what the target cannot run. Without a target, makes the cheap rewrites that help any runtime.

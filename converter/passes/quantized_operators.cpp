@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "converter/expression/grid_values.h"
 #include "converter/passes/operator_traits.h"
 #include "converter/passes/passes.h"
-#include "runtime/ir/quantization.h"
 #include "runtime/ir/target_check.h"
 
 namespace circlet::converter {
@@ -151,7 +151,7 @@ void simulate_quantization(GraphEditor& editor, Target target) {
     const Quantization grid = *stored.value().quantization;
     builder.rewrite(id);
     if (stored.is_constant()) {
-      builder.replace(id, {builder.constant(dequantize(stored.constant(), grid).narrowed())});
+      builder.replace(id, {builder.constant(floats_of(stored.constant(), grid))});
     } else if (const Node* quantize = stored.made_by("QUANTIZE")) {
       const std::int64_t zero = grid.zero_points.front();
       const Expr steps = round_even(builder.input(*quantize, 0) * (1.0F / grid.scales.front()));

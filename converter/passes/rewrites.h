@@ -15,6 +15,8 @@ Exprs split_by_slicing(Builder& builder, const Node& node);
 Exprs keeping_axes(Builder& builder, const Node& node);
 // TOPK_V2 from comparisons of every pair of elements.
 Exprs top_by_counting(Builder& builder, const Node& node);
+// An operator on int32 or int64, from others that are exact however large the integers are.
+Exprs on_whole_integers(Builder& builder, const Node& node);
 
 struct Decomposition {
   std::string_view op;

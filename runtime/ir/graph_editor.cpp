@@ -49,7 +49,8 @@ void GraphEditor::add_output(ValueId id) {
 }
 
 void GraphEditor::set_output(std::size_t position, ValueId id) {
-  std::erase(flow(graph_.outputs[position]).output_positions, position);
+  std::vector<std::size_t>& positions = flow(graph_.outputs[position]).output_positions;
+  positions.erase(std::find(positions.rbegin(), positions.rend(), position).base() - 1);
   flow(id).output_positions.push_back(position);
   graph_.outputs[position] = id;
 }

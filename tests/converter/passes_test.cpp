@@ -159,20 +159,39 @@ TEST(Passes, ARangeNarrowerThanItsTypeStillClamps) {
   EXPECT_EQ(operators_of(model), "MAXIMUM MINIMUM QUANTIZE DEQUANTIZE");
 }
 
-TEST(Passes, IntegersThatLoseRangeOnATargetGetANote) {
+TEST(Passes, IntegersOfAKnownRangeAreOnlyCast) {
   Sketch s;
-  const ValueId x = s.input({4}, DType::Int64);
-  const Model& source = s.finish({s.add("aten.floor_divide.default", {4}, {x, x})});
-  const std::vector<std::string> notes = convert(source, {Target::Litert}).notes;
-  ASSERT_EQ(notes.size(), 1U);
-  EXPECT_NE(notes[0].find("up to 2^31"), std::string::npos) << notes[0];
+  const ValueId small = s.add("aten.clamp.default", {4}, {s.input({4}, DType::Int64)}, {{"min", -99}, {"max", 99}});
+  const ValueId divisor = s.constant(Tensor::of_integers(DType::Int64, {1}, {7}));
+  const Model& source = s.finish({s.add("aten.floor_divide.default", {4}, {small, divisor})});
+  EXPECT_EQ(operators_of(convert_faithfully(source, {Target::Litert})), "MAXIMUM MINIMUM CAST FLOOR_DIV CAST");
 }
 
-TEST(Passes, AConstantThatATargetCannotHoldIsRefused) {
+TEST(Passes, IntegersThatATargetCannotHoldAreRefusedWithAWayOut) {
   Sketch s;
-  const ValueId divisor = s.constant(Tensor::of_integers(DType::Int64, {1}, {(1LL << 40) + 1}));
-  const Model& source = s.finish({s.add("aten.floor_divide.default", {4}, {s.input({4}, DType::Int64), divisor})});
-  expect_error(ErrorKind::Unsupported, "litert has no FLOOR_DIV for int64", [&] { convert(source, {Target::Litert}); });
+  const Model& source = s.finish({s.add("aten.sum.default", {}, {s.input({kDynamic}, DType::Int64)})});
+  expect_error(ErrorKind::Unsupported, "or compute in int32", [&] { convert(source, {Target::Onert}); });
+}
+
+std::size_t most_origins(const Model& model) {
+  std::size_t most = 0;
+  for (const Node& node : model.entry().nodes) most = std::max(most, node.origins.size());
+  return most;
+}
+
+// Origins that are handed on whole make the work, and the file, grow with the square of the graph.
+TEST(Passes, ChainsAndCopiesHandOnFewOrigins) {
+  Sketch chain, equal;
+  ValueId last = chain.input({64});
+  const ValueId x = equal.input({8});
+  std::vector<ValueId> outputs;
+  for (std::int64_t i = 0; i < 500; ++i) {
+    const Shape shape{2 << (i % 3), 32 >> (i % 3)};
+    last = chain.add("aten.reshape.default", shape, {last}, {{"shape", shape}});
+    outputs.push_back(equal.add("aten.tanh.default", {8}, {x}));
+  }
+  EXPECT_LT(most_origins(convert_faithfully(chain.finish({last}))), 50U);
+  EXPECT_LT(convert_faithfully(equal.finish(outputs)).entry().nodes.back().origins.size(), 50U);
 }
 
 }  // namespace
