@@ -27,13 +27,14 @@ TensorType concatenation_rule(const Operands& operands) {
 }
 
 TensorType pack_rule(const Operands& operands) {
+  const auto count = static_cast<std::int64_t>(operands.count());
+  same_size(integer_option(operands.node(), "values_count", count), count, "values_count and the number of operands");
   Shape shape = operands.shape(0);
   for (std::size_t slot = 1; slot < operands.count(); ++slot) {
     operands.require_same_dtype(0, slot);
     shape = same_shape(shape, operands.shape(slot));
   }
-  shape.insert(shape.begin() + static_cast<std::int64_t>(axis_option(operands.node(), shape.size() + 1)),
-               static_cast<std::int64_t>(operands.count()));
+  shape.insert(shape.begin() + static_cast<std::int64_t>(axis_option(operands.node(), shape.size() + 1)), count);
   return {operands.dtype(0), shape};
 }
 
@@ -73,6 +74,8 @@ Tensors cut(const Tensor& x, std::size_t axis, const Types& types) {
 std::int64_t part_count(const Node& node, std::string_view option) {
   const std::int64_t count = integer_option(node, option, std::ssize(node.outputs));
   require(count > 0 && count <= kMostParts, "a tensor cannot be cut into {} parts", count);
+  require(node.outputs.empty() || count == std::ssize(node.outputs), "{} is {}, but the node has {} results", option,
+          count, node.outputs.size());
   return count;
 }
 
@@ -96,6 +99,9 @@ Types split_v_rule(const Operands& operands) {
   const auto sizes = operands.integers(1);
   const auto count = sizes ? sizes->size() : static_cast<std::size_t>(part_count(operands.node(), "num_splits"));
   require(count > 0 && count <= kMostParts, "a tensor cannot be cut into {} parts", count);
+  if (!operands.node().outputs.empty())
+    same_size(part_count(operands.node(), "num_splits"), static_cast<std::int64_t>(count),
+              "the numbers of results and sizes");
   if (!given_axis) return Types(count, {operands.dtype(0), Shape(shape.size(), kDynamic)});
   const std::size_t axis = checked_axis(*given_axis, shape.size());
 

@@ -68,8 +68,11 @@ const TensorType& Operands::declared(std::size_t result) const {
 }
 
 DType Operands::index_dtype(std::string_view option, DType fallback) const {
-  const DType chosen = node_.attributes.get_or(option, DType::Float32).dtype();
-  if (is_integer(chosen)) return chosen;
+  if (const Attribute* chosen = node_.attributes.find(option)) {
+    require(is_integer(chosen->dtype()), "the option '{}' is {} or missing, but must be int32 or int64", option,
+            dtype_name(chosen->dtype()));
+    return chosen->dtype();
+  }
   const bool is_declared = !node_.outputs.empty() && node_.outputs.back() != kNoValue;
   const DType stated = is_declared ? declared(node_.outputs.size() - 1).dtype : fallback;
   return is_integer(stated) ? stated : fallback;

@@ -39,7 +39,7 @@ class Operands {
 
   // The result's type as the graph declares it, for what the operands leave open.
   const TensorType& declared(std::size_t result = 0) const;
-  // A type option that is left at the schema's float32 or absent defers to the declared result, and then to `fallback`.
+  // A node that is being built may lack the type option, which defers to the declared result, and then to `fallback`.
   DType index_dtype(std::string_view option, DType fallback) const;
 
  private:

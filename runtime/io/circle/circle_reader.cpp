@@ -7,6 +7,7 @@
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
 #include "runtime/io/circle/block_weights.h"
+#include "runtime/io/circle/contradictions.h"
 #include "runtime/io/circle/metadata.h"
 #include "runtime/io/circle/options.h"
 #include "runtime/io/circle/tensor_types.h"
@@ -213,10 +214,9 @@ class CircleReader {
       return;
     }
     node.op = builtin->name;
-    // Runtimes ignore a table of the wrong kind, and TICO writes some.
     const bool has_options = builtin->options != nullptr && stored.builtin_options() != nullptr &&
                              static_cast<std::uint8_t>(stored.builtin_options_type()) == builtin->options_tag;
-    if (node.op == "CAST") return;  // its options only repeat the tensors' types, and are often left unset
+    if (node.op == "CAST") return;  // its options only repeat the tensors' types, to which they are held later
     node.attributes = circle_io::read_options(
         *builtin, has_options ? static_cast<const flatbuffers::Table*>(stored.builtin_options()) : nullptr);
     for (const auto& [name, value] : node.attributes) {
@@ -261,6 +261,7 @@ class CircleReader {
         fail(error.kind(), "tensor '{}': {}", graph.values[i].name, error.cause());
       }
     }
+    circle_io::refuse_contradictions(stored, graph);
     return graph;
   }
 

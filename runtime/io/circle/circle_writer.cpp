@@ -8,6 +8,7 @@
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
 #include "runtime/io/circle/metadata.h"
+#include "runtime/io/circle/operator_versions.h"
 #include "runtime/io/circle/options.h"
 #include "runtime/io/circle/tensor_types.h"
 #include "runtime/ir/small_weights.h"
@@ -129,10 +130,9 @@ class CircleWriter {
 
   std::uint32_t add_buffer(const Tensor& tensor) { return buffers_.add(circle_io::encode_buffer(tensor), false); }
 
-  std::uint32_t code_index(const BuiltinInfo& builtin) {
-    const auto [entry, is_new] = code_indices_.try_emplace(builtin.code, code_indices_.size());
+  std::uint32_t code_index(const BuiltinInfo& builtin, std::int32_t version) {
+    const auto [entry, is_new] = code_indices_.try_emplace({builtin.code, version}, code_indices_.size());
     if (is_new) {
-      const std::int32_t version = builtin.name == "BROADCAST_TO" ? 2 : 1;  // the lowest that LiteRT registers
       codes_.push_back(wire::CreateOperatorCode(builder_, static_cast<std::int8_t>(std::min(builtin.code, INT8_MAX)), 0,
                                                 version, static_cast<wire::BuiltinOperator>(builtin.code)));
     }
@@ -219,8 +219,8 @@ class CircleWriter {
     }
     const std::vector<std::int32_t> outputs = tensor_numbers(graph, node.outputs, tensors);
     const Offset<void> options = circle_io::write_options(*builtin, graph, node, builder_);
-    return wire::CreateOperatorDirect(builder_, code_index(*builtin), &inputs, &outputs,
-                                      static_cast<wire::BuiltinOptions>(builtin->options_tag), options);
+    return wire::CreateOperatorDirect(builder_, code_index(*builtin, circle_io::operator_version(graph, node)), &inputs,
+                                      &outputs, static_cast<wire::BuiltinOptions>(builtin->options_tag), options);
   }
 
   Offset<wire::SubGraph> write_graph(const Graph& graph, bool hides_output_signatures) {
@@ -244,7 +244,7 @@ class CircleWriter {
 
   flatbuffers::FlatBufferBuilder builder_;
   Buffers buffers_;
-  std::map<std::int32_t, std::uint32_t> code_indices_;
+  std::map<std::pair<std::int32_t, std::int32_t>, std::uint32_t> code_indices_;  // by operator and version
   std::vector<Offset<wire::OperatorCode>> codes_;
 };
 
