@@ -69,7 +69,7 @@ std::vector<std::string> convert_model(const Model& source, const ConvertSetting
 std::vector<std::string> convert_file(const std::string& source, const std::string& output,
                                       const ConvertSettings& settings, const Progress& progress) {
   check_paths({.read = {source, settings.quantization.calibration}, .written = {output}});
-  const Model model = load_checked(source).model;
+  const Model model = load_as_recorded(Bytes::map_file(source), source).model;
   OutputFile file(output);
   std::vector<std::string> notes = convert_model(model, settings, file, progress);
   file.commit();

@@ -21,12 +21,6 @@
 namespace circlet {
 namespace {
 
-Model read_export(const Bytes& content, const std::string&) {
-  Model model = read_pt2(ZipReader(content));
-  correct_recorded_types(model);
-  return model;
-}
-
 // An export runs on samples of these sizes whatever they hold, so the inputs themselves stay out of it.
 void write_export(Model model, const std::vector<Tensor>& inputs, Sink& sink) {
   for (const Tensor& input : inputs) {
@@ -48,11 +42,12 @@ constexpr DialectRow kRows[] = {
      .file_kind = "a PyTorch export",
      .extension = ".pt2",
      .recognises = [](const Bytes& content) { return looks_like_zip(content) && is_pt2(ZipReader(content)); },
-     .read = read_export,
+     .read = [](const Bytes& content, const std::string&) { return read_pt2(ZipReader(content)); },
      .write = write_export,
      .references = aten_reference,
      .lower = lower_aten,
-     .list_operators = list_aten_operators},
+     .list_operators = list_aten_operators,
+     .complete_types = correct_recorded_types},
     {.dialect = Dialect::Circle,
      .name = "circle",
      .title = "Circle",

@@ -28,6 +28,8 @@ struct DialectRow {
   std::string (*list_operators)(std::optional<Target> target);
   // For a format that may keep its weights in other files: those files.
   std::vector<std::string> (*data_files)(const Bytes& content, const std::string& path) = nullptr;
+  // Where a format may record wrong types: finds the right ones by running the references.
+  void (*complete_types)(Model& model) = nullptr;
 };
 
 std::span<const DialectRow> dialects();

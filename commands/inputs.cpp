@@ -104,6 +104,19 @@ bool is_idle(const Model& model, const Dataflow& dataflow, ValueId input) {
                           given.empty() ? "none" : given));
 }
 
+// By the names of forward's arguments, unless the graph's own names for them find more arrays.
+std::vector<const NamedArray*> match_inputs(const Graph& graph, std::size_t count,
+                                            const std::vector<NamedArray>& arrays) {
+  std::vector<std::string> names = names_of(graph, graph.inputs, count);
+  const std::vector<const NamedArray*> by_graph = match_by_name(names, arrays);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (const std::string& own = graph.value(graph.inputs[i]).aten.qualified_name; !own.empty()) names[i] = own;
+  }
+  const std::vector<const NamedArray*> by_argument = match_by_name(names, arrays);
+  const auto missing = [](const auto& matches) { return std::count(matches.begin(), matches.end(), nullptr); };
+  return missing(by_graph) < missing(by_argument) ? by_graph : by_argument;
+}
+
 }  // namespace
 
 std::vector<Tensor> bind_inputs(const Model& model, const std::vector<NamedArray>& arrays,
@@ -111,7 +124,7 @@ std::vector<Tensor> bind_inputs(const Model& model, const std::vector<NamedArray
   const Graph& graph = model.entry();
   const Dataflow dataflow(graph);
   const std::size_t count = model.user_input_count();
-  const std::vector<const NamedArray*> named = match_by_name(names_of(graph, graph.inputs, count), arrays);
+  const std::vector<const NamedArray*> named = match_inputs(graph, count, arrays);
   std::map<std::string_view, const NamedArray*> by_name;
   for (const NamedArray& array : arrays) by_name.emplace(array.name, &array);
   std::set<const NamedArray*> used;

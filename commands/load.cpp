@@ -77,6 +77,16 @@ Model load_copy(const std::string& path) {
 ModelFile load_checked(const std::string& path) { return load_checked(Bytes::map_file(path), path); }
 
 ModelFile load_checked(const Bytes& content, const std::string& name) {
+  ModelFile file = load_as_recorded(content, name);
+  complete_types(file.model);
+  return file;
+}
+
+void complete_types(Model& model) {
+  if (const auto complete = row_of(model.dialect).complete_types) in_file(model.path, [&] { complete(model); });
+}
+
+ModelFile load_as_recorded(const Bytes& content, const std::string& name) {
   Model model = in_file(name, [&] { return read_by_content(content, name); });
   model.path = name;
   return {content, std::move(model)};

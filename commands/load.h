@@ -21,4 +21,9 @@ struct ModelFile {
 ModelFile load_checked(const std::string& path);
 ModelFile load_checked(const Bytes& content, const std::string& name);
 
+// For the converter, which must learn nothing from the reference that is to judge it. The others go on to
+// complete_types(), without which some models do not run.
+ModelFile load_as_recorded(const Bytes& content, const std::string& name);
+void complete_types(Model& model);
+
 }  // namespace circlet

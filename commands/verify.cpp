@@ -69,9 +69,10 @@ verify::Report verify_files(const std::string& source_path, const std::string& c
   require(candidate_path.empty() || !settings.conversion.quantization.shrinks(),
           "{} makes a candidate, so it does not go with one that is given",
           settings.conversion.quantization.dtype.empty() ? "--weights" : "--quantize");
-  const ModelFile source = load_checked(source_path);
+  ModelFile source = load_as_recorded(Bytes::map_file(source_path), source_path);
   const ModelFile candidate =
       candidate_path.empty() ? converted(source.model, settings, progress) : load_checked(candidate_path);
+  complete_types(source.model);
   if (source.model.dialect == Dialect::Circle && candidate.model.dialect == Dialect::Aten) {
     throw Error(ErrorKind::BadInput,
                 fmt::format("is {}, but stands in the candidate's place", row_of(candidate.model.dialect).file_kind),

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <sstream>
 
 namespace {
 
@@ -49,6 +50,36 @@ TEST(Rooms, IncludeOnlyWhatTheyMayUse) {
       }
     }
     EXPECT_GT(files, 0U) << room;
+  }
+}
+
+// The files below `folder` in which `name` stands as a whole word.
+Rooms files_with(const std::string& folder, const std::string& name) {
+  Rooms files;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    if (entry.path().extension() != ".cpp" && entry.path().extension() != ".h") continue;
+    std::ostringstream text;
+    text << std::ifstream(entry.path()).rdbuf();
+    const auto has = [&](const char* before) { return text.str().find(before + name) != std::string::npos; };
+    if (has(" ") || has("(") || has("{") || has("circlet::")) files.push_back(entry.path());
+  }
+  return files;
+}
+
+// A mistake in code that both makes a tensor and reads it back would cancel out.
+TEST(Rooms, QuantizeWithCodeOfTheirOwn) {
+  EXPECT_NE(files_with("verify", "dequantize("), Rooms());
+  for (const char* room : {"converter", "kernels/reference/circle", "kernels/plan"}) {
+    for (const char* name : {"quantize(", "dequantize("}) EXPECT_EQ(files_with(room, name), Rooms());
+  }
+  for (const char* room : {"converter", "verify"}) EXPECT_EQ(files_with(room, "real_numbers("), Rooms());
+}
+
+TEST(Rooms, ConvertWhatPyTorchRecordedAndNotWhatItsReferenceFinds) {
+  EXPECT_EQ(files_with("commands", "correct_recorded_types"), Rooms{"commands/dialects.cpp"});
+  for (const char* load : {"load_model(", "load_checked(source", "complete_types("}) {
+    const Rooms files = files_with("commands", load);
+    EXPECT_EQ(std::count(files.begin(), files.end(), "commands/convert.cpp"), 0) << load;
   }
 }
 

@@ -113,6 +113,15 @@ Expr cubic_weight(Expr distance, double a) {
   return select(d < 1, (d * (a + 2) - (a + 3)) * square(d) + 1, select(d < 2, (((d - 5) * d + 8) * d - 4) * a, 0));
 }
 
+// ARG_MAX passes over a NaN, or not, by where it stands, so it is never shown one.
+Expr arg_largest(Expr x, int axis, DType dtype, WhichNan which) {
+  if (!is_floating(x.dtype())) return arg_extreme("ARG_MAX", x, axis, dtype);
+  Expr marks = cast(is_nan(x), x.dtype());
+  if (which == WhichNan::Last)
+    marks = marks * along_axis(cast(iota(x.builder(), x.size(axis)) + 1, x.dtype()), axis, x.rank());
+  return arg_extreme("ARG_MAX", select(amax(marks, {axis}, true) > 0, marks, x), axis, dtype);
+}
+
 Expr softmax(Expr x, int axis) {
   if (x.rank() == 0) return reshape(softmax(flatten(x), 0), {});
   return move_axis(x.builder().emit("SOFTMAX", {move_axis(x, axis, -1)}, {{"beta", 1.0}}), -1, axis);

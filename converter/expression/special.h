@@ -22,6 +22,10 @@ Expr hypot(Expr a, Expr b);
 Expr power(Expr x, double exponent);
 Expr cubic_weight(Expr distance, double a);  // Keys's cubic convolution kernel
 
+// The first position of the largest element, or else of the first or the last NaN, as PyTorch has it.
+enum class WhichNan { First, Last };
+Expr arg_largest(Expr x, int axis, DType dtype, WhichNan which = WhichNan::First);
+
 Expr softmax(Expr x, int axis);
 Expr log_softmax(Expr x, int axis);
 Expr logsumexp(Expr x, const Axes& axes, bool keep);

@@ -45,6 +45,17 @@ DType compute_type(DType declared) {
   return is_floating(declared) ? DType::Float32 : DType::Int32;
 }
 
+DType promoted_type(const Graph& graph, const Node& node, const std::vector<Attribute>& arguments) {
+  Candidate high = candidate(graph, node, arguments.front());
+  for (const Attribute& argument : arguments) {
+    Candidate low = candidate(graph, node, argument);
+    if (high.standing < low.standing) std::swap(high, low);
+    const bool counts = high.standing == low.standing || category(low.dtype) > category(high.dtype);
+    if (counts) high.dtype = common_type(high.dtype, low.dtype);
+  }
+  return high.dtype;
+}
+
 Arguments::Arguments(LoweredGraph& graph, const Node& node)
     : graph_(graph), node_(node), consumed_(node.attributes.size()) {
   // Where a tensor lives and how it is laid out say nothing about its values, and result() stands for the types.
@@ -122,10 +133,7 @@ Exprs Arguments::operands(std::string_view name, DType dtype) {
 }
 
 std::pair<Expr, Expr> Arguments::promoted(std::string_view first, std::string_view second) {
-  Candidate high = candidate(graph_.source, node_, raw(first)), low = candidate(graph_.source, node_, raw(second));
-  if (high.standing < low.standing) std::swap(high, low);
-  const bool counts = high.standing == low.standing || category(low.dtype) > category(high.dtype);
-  const DType type = counts ? common_type(high.dtype, low.dtype) : high.dtype;
+  const DType type = promoted_type(graph_.source, node_, {raw(first), raw(second)});
   return {cast(operand(first, type), compute_type(type)), cast(operand(second, type), compute_type(type))};
 }
 
@@ -206,6 +214,11 @@ Axes Arguments::axes(std::string_view name, int rank) {
     axis += axis < 0 ? rank : 0;
   }
   return axes;
+}
+
+const TensorType& Arguments::result(std::size_t slot) const {
+  if (!knows_result_shape()) refuse("PyTorch has recorded a wrong shape for what follows an LSTM's final state");
+  return graph_.source.value(node_.outputs.at(slot)).type;
 }
 
 const Value& Arguments::source_value(std::string_view name) {

@@ -11,6 +11,9 @@ namespace circlet::converter {
 // The type that Circle operators compute a result of this declared type in.
 DType compute_type(DType declared);
 
+// The type that PyTorch promotes these arguments of a node to.
+DType promoted_type(const Graph& graph, const Node& node, const std::vector<Attribute>& arguments);
+
 struct AddedGraphs;
 
 // The lowering of one graph, as far as it has come.
@@ -21,6 +24,7 @@ struct LoweredGraph {
   std::vector<const Node*> producers;  // by the source's value
   std::vector<bool> needed;            // by the source's value
   AddedGraphs* added = nullptr;
+  bool shapes_are_recorded = true;  // rightly, for the results of the node that is being lowered
 };
 
 // The arguments of an ATen node, read by their names in its schema. Reading one marks it consumed, and a node with an
@@ -74,8 +78,11 @@ class Arguments {
   Axes axes(std::string_view name, int rank);
 
   // The export has recorded each result's type, so these stand for the `dtype` argument and for type promotion.
-  const TensorType& result(std::size_t slot = 0) const { return graph_.source.value(node_.outputs.at(slot)).type; }
-  DType dtype() const { return compute_type(result().dtype); }
+  DType result_dtype(std::size_t slot = 0) const { return graph_.source.value(node_.outputs.at(slot)).type.dtype; }
+  DType dtype() const { return compute_type(result_dtype()); }
+  // With the shape, which is refused where PyTorch has recorded it wrongly.
+  const TensorType& result(std::size_t slot = 0) const;
+  bool knows_result_shape() const { return graph_.shapes_are_recorded; }
   std::size_t result_count() const { return node_.outputs.size(); }
   bool is_needed(std::size_t slot) const { return slot < result_count() && graph_.needed[node_.outputs[slot]]; }
   const Value& source_value(std::string_view name);

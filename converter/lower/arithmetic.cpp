@@ -76,7 +76,7 @@ Expr logaddexp2(Expr a, Expr b) {
 Expr common_divisor_or_multiple(Arguments& args) {
   const Expr a = abs(args.self()), b = abs(args.operand("other"));
   const Expr divisor =
-      repeated(args, static_cast<int>(12 * byte_width(args.result().dtype)), {maximum(a, b), minimum(a, b)}, {},
+      repeated(args, static_cast<int>(12 * byte_width(args.result_dtype())), {maximum(a, b), minimum(a, b)}, {},
                [](const Size&, const Exprs& pair, const Exprs&) {
                  return Exprs{select(equal(pair[1], 0), pair[0], pair[1]), floor_mod(pair[0], maximum(pair[1], 1))};
                })[0];

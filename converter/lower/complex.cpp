@@ -56,7 +56,7 @@ class RealForm {
     Arguments arguments(graph, node);
     Exprs results = (*lowerings().find(node.op))(arguments);
     arguments.require_all_consumed();
-    for (Expr& result : results) result = cast(result, args_.result().dtype);
+    for (Expr& result : results) result = cast(result, args_.result_dtype());
     return results;
   }
 
@@ -94,7 +94,7 @@ Exprs on_both_parts(Arguments& args) {
   const Exprs imaginary = form.lower(RealForm::kAll, true);
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (has_complex_results(args.node())) results[i] = Complex{results[i], imaginary[i]}.pairs();
-    if (args.result().dtype == DType::Bool) results[i] = results[i] | imaginary[i];
+    if (args.result_dtype() == DType::Bool) results[i] = results[i] | imaginary[i];
   }
   return results;
 }

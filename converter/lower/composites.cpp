@@ -90,7 +90,7 @@ Expr triangle_indices(Arguments& args) {
 }
 
 Expr pad_sequence(Arguments& args) {
-  Exprs sequences = args.operands("sequences", args.result().dtype);
+  Exprs sequences = args.operands("sequences", args.result_dtype());
   const bool at_start = args.one_of("padding_side", {"left", "right"}) == "left";
   Size longest = 0;
   for (const Expr sequence : sequences) longest = larger(longest, sequence.size(0));
@@ -102,7 +102,7 @@ Expr pad_sequence(Arguments& args) {
 }
 
 Expr chunk_cat(Arguments& args) {
-  Exprs parts = args.operands("tensors", args.result().dtype);
+  Exprs parts = args.operands("tensors", args.result_dtype());
   const Size chunks = args.size("num_chunks");
   const int axis = args.axis("dim", parts.at(0).rank());
   for (Expr& x : parts) {

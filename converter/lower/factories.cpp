@@ -11,7 +11,7 @@ Expr filled(Arguments& args, Expr value) {
 }
 
 Expr filled_with(Arguments& args, int value) {
-  return filled(args, args.builder().integer(args.result().dtype, value));
+  return filled(args, args.builder().integer(args.result_dtype(), value));
 }
 
 // PyTorch computes a range of floats in float64 and rounds once. So does folding; a runtime may lack the type.
@@ -69,8 +69,8 @@ void add_factories(Lowerings& table) {
             [](Arguments& a) { return filled_with(a, 0); });
   table.add("ones ones_like new_ones", [](Arguments& a) { return filled_with(a, 1); });
   table.add("full full_like new_full fill",
-            [](Arguments& a) { return filled(a, a.operand(a.either("fill_value", "value"), a.result().dtype)); });
-  table.add("scalar_tensor", [](Arguments& a) { return a.operand("s", a.result().dtype); });
+            [](Arguments& a) { return filled(a, a.operand(a.either("fill_value", "value"), a.result_dtype())); });
+  table.add("scalar_tensor", [](Arguments& a) { return a.operand("s", a.result_dtype()); });
   table.add("arange range", arange);
   table.add("linspace logspace", linspace);
   table.add("eye", eye);

@@ -44,7 +44,7 @@ Expr nan_to_num(Arguments& args) {
   const Expr x = args.self();
   args.ignore({"nan", "posinf", "neginf"});
   if (!is_floating(x.dtype())) return x;
-  const double largest = highest_real(args.result().dtype);
+  const double largest = highest_real(args.result_dtype());
   const Expr finite = select(equal(x, kInfinity), args.real_or("posinf", largest),
                              select(equal(x, -kInfinity), args.real_or("neginf", -largest), x));
   return select(is_nan(x), args.real_or("nan", 0), finite);

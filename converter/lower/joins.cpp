@@ -6,11 +6,12 @@
 namespace circlet::converter {
 namespace {
 
-Exprs parts_of(Arguments& args) { return args.operands("tensors", args.result().dtype); }
+Exprs parts_of(Arguments& args) { return args.operands("tensors", args.result_dtype()); }
 
 Expr cat(Arguments& args) {
   Exprs parts = parts_of(args);
-  const int rank = static_cast<int>(args.result().shape.size());
+  int rank = 0;
+  for (const Expr part : parts) rank = std::max(rank, part.rank());
   // An empty vector may stand among tensors of any rank.
   std::erase_if(parts, [&](Expr part) { return part.rank() != rank; });
   return concatenate(parts, args.axis("dim", rank));
@@ -135,8 +136,10 @@ Expr triangle(Arguments& args) {
 
 void add_joins(Lowerings& table) {
   table.add("cat concat concatenate", cat);
-  table.add("stack",
-            [](Arguments& a) { return stack(parts_of(a), a.axis("dim", static_cast<int>(a.result().shape.size()))); });
+  table.add("stack", [](Arguments& a) {
+    const Exprs parts = parts_of(a);
+    return stack(parts, a.axis("dim", parts.at(0).rank() + 1));
+  });
   table.add("hstack", [](Arguments& a) { return cat_raised(a, 1, [](Expr x) { return with_rank(x, 1); }); });
   table.add("vstack row_stack", [](Arguments& a) { return cat_raised(a, 0, [](Expr x) { return with_rank(x, 2); }); });
   table.add("dstack", [](Arguments& a) {

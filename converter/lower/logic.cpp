@@ -40,7 +40,7 @@ Expr bitwise_and(Expr a, Expr b) {
 
 Expr bitwise(Arguments& args) {
   const bool is_and = args.name_has("and"), is_xor = args.name_has("xor");
-  if (args.name_has("logical") || args.result().dtype == DType::Bool) {
+  if (args.name_has("logical") || args.result_dtype() == DType::Bool) {
     const Expr a = truth(args, "self"), b = truth(args, "other");
     return is_and ? a & b : is_xor ? differ(a, b) : a | b;
   }
@@ -52,7 +52,7 @@ Expr shift(Arguments& args) {
   const Expr x = args.self(), count = args.operand("other");
   const Expr powers = powers_of_two(args.builder(), x.dtype());
   const bool is_left = args.name_has("lshift") || args.name_has("left");
-  const auto usable = static_cast<std::int64_t>(8 * byte_width(args.result().dtype));
+  const auto usable = static_cast<std::int64_t>(8 * byte_width(args.result_dtype()));
   const std::int64_t last = std::min(usable, powers.dim(0) - (is_left ? 0 : 1)) - 1;
   const Expr factor = gather(powers, 0, clamp(count, 0, last)), in_range = (count >= 0) & (count <= last);
   return is_left ? x * select(in_range, factor, 0) : select(in_range, floor_div(x, factor), -cast(x < 0, x.dtype()));
@@ -78,7 +78,7 @@ Expr is_infinity(Arguments& args, double infinity) {
 }
 
 Expr choose(Arguments& args, Expr condition, std::string_view chosen, std::string_view otherwise) {
-  const DType dtype = args.result().dtype == DType::Bool ? DType::Bool : args.dtype();
+  const DType dtype = args.result_dtype() == DType::Bool ? DType::Bool : args.dtype();
   return select(condition, args.operand(chosen, dtype), args.operand(otherwise, dtype));
 }
 
@@ -105,7 +105,7 @@ void add_logic(Lowerings& table) {
 
   table.add("logical_not", [](Arguments& a) { return !truth(a, "self"); });
   table.add("bitwise_not",
-            [](Arguments& a) { return a.result().dtype == DType::Bool ? !truth(a, "self") : -1 - a.self(); });
+            [](Arguments& a) { return a.result_dtype() == DType::Bool ? !truth(a, "self") : -1 - a.self(); });
   table.add("logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor __and__ __or__ __xor__", bitwise);
   table.add("bitwise_left_shift bitwise_right_shift __lshift__ __rshift__", shift);
 

@@ -6,6 +6,7 @@
 
 #include "converter/lower/loops.h"
 #include "converter/lower/lowerings.h"
+#include "converter/lower/true_types.h"
 #include "converter/refusals.h"
 #include "runtime/core/limits.h"
 #include "runtime/ir/aten_signature.h"
@@ -19,10 +20,16 @@ bool is_empty(const TensorType& type) { return is_static(type.shape) && element_
 // Without a signature, nothing says what an operator does, and it might write to its operands.
 bool is_known(const Node& node) { return find_aten_signature(node.op) != nullptr || node.op.starts_with("circlet."); }
 
+void declare_shape(Value& value, Shape shape) {
+  if (value.type.admits({value.type.dtype, shape})) return;
+  value.type.shape = std::move(shape);
+  value.aten.sizes.clear();
+  value.aten.strides.clear();
+}
+
 class GraphLowerer {
  public:
-  GraphLowerer(const Graph& source, const LoweringRules& rules, GraphEditor& editor, Refusals& refusals,
-               AddedGraphs& added)
+  GraphLowerer(Graph& source, const LoweringRules& rules, GraphEditor& editor, Refusals& refusals, AddedGraphs& added)
       : source_(source),
         rules_(rules),
         editor_(editor),
@@ -33,7 +40,8 @@ class GraphLowerer {
                Exprs(source.values.size()),
                std::vector<const Node*>(source.values.size()),
                std::vector<bool>(source.values.size()),
-               &added} {}
+               &added},
+        doubtful_(doubtful_shapes(source)) {}
 
   void run() {
     mark_needed();
@@ -88,6 +96,8 @@ class GraphLowerer {
     if (lowering == nullptr) refuse("the operator has no lowering");
     builder_.work_on(&node, Position::end(), lowering->place);
     const auto is_void = [&](ValueId id) { return !graph_.needed[id] || is_empty(source_.value(id).type); };
+    graph_.shapes_are_recorded =
+        std::none_of(node.outputs.begin(), node.outputs.end(), [&](ValueId id) { return doubtful_[id]; });
     Exprs results;
     if (!std::all_of(node.outputs.begin(), node.outputs.end(), is_void)) {
       Arguments args(graph_, node);
@@ -97,6 +107,7 @@ class GraphLowerer {
     results.resize(node.outputs.size());
     for (std::size_t slot = 0; slot < results.size(); ++slot) {
       const ValueId id = node.outputs[slot];
+      if (doubtful_[id] && results[slot].defined()) declare_shape(source_.value(id), results[slot].shape());
       if (graph_.needed[id]) bind(id, as_declared(results[slot], source_.value(id)));
     }
   }
@@ -135,12 +146,13 @@ class GraphLowerer {
     builder_.remember_sizes(result, sizes);
   }
 
-  const Graph& source_;
+  Graph& source_;
   const LoweringRules& rules_;
   GraphEditor& editor_;
   Refusals& refusals_;
   Builder builder_;
   LoweredGraph graph_;
+  std::vector<bool> doubtful_;  // by value: whether its recorded shape may be wrong
   std::unordered_map<std::string, Size> symbolic_sizes_;
 };
 
@@ -158,12 +170,14 @@ void complete_loop_bodies(std::vector<GraphEditor>& editors) {
 
 }  // namespace
 
-std::vector<GraphEditor> lower(const Model& source, const LoweringRules& rules) {
+std::vector<GraphEditor> lower(const Model& given, const LoweringRules& rules) {
+  Model source = given;  // whose misrecorded types are put right on the way
   std::vector<GraphEditor> editors;
   editors.reserve(source.graphs.size());
   Refusals refusals;
   AddedGraphs added{source.graphs.size(), {}};
-  for (const Graph& graph : source.graphs) {
+  for (Graph& graph : source.graphs) {
+    correct_element_types(graph);
     GraphLowerer(graph, rules, editors.emplace_back(Graph{.name = graph.name}, "lower"), refusals, added).run();
   }
   for (GraphEditor& editor : added.editors) editors.push_back(std::move(editor));

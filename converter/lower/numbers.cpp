@@ -7,7 +7,7 @@ namespace {
 
 // Python's arithmetic on sizes and on numbers read from tensors. A literal takes the width of what it meets.
 std::pair<Expr, Expr> pair_of(Arguments& args, std::string_view first = "a", std::string_view second = "b") {
-  DType dtype = is_floating(args.result().dtype) ? DType::Float32 : DType::Int32;
+  DType dtype = is_floating(args.result_dtype()) ? DType::Float32 : DType::Int32;
   for (const std::string_view name : {first, second}) {
     const Expr x = args.tensor(name);
     const bool fits = x.is_constant() && (is_floating(x.dtype()) ||
@@ -35,7 +35,7 @@ Expr shift(Arguments& args) {
 }
 
 Expr connect(Arguments& args, const char* op) {
-  if (args.result().dtype != DType::Bool) refuse("bitwise arithmetic on sizes is not supported");
+  if (args.result_dtype() != DType::Bool) refuse("bitwise arithmetic on sizes is not supported");
   return binary(op, args.tensor("a"), args.tensor("b"));
 }
 

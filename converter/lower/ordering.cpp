@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "converter/expression/indexing.h"
+#include "converter/expression/special.h"
 #include "converter/lower/delegate.h"
 #include "converter/lower/lowerings.h"
 
@@ -30,7 +31,7 @@ Lane lane_of(Arguments& args) {
 Exprs extreme(Arguments& args) {
   const Lane lane = lane_of(args);
   const bool is_max = args.name_has("max");
-  const Expr at = lane.shaped(arg_extreme(is_max ? "ARG_MAX" : "ARG_MIN", lane.x, lane.axis, DType::Int64));
+  const Expr at = lane.shaped(arg_largest(is_max ? lane.x : order_reversed(lane.x), lane.axis, DType::Int64));
   if (args.name_has("arg")) return {at};
   return {lane.shaped(reduce(is_max ? "REDUCE_MAX" : "REDUCE_MIN", lane.x, {lane.axis}, false)), at};
 }

@@ -2,6 +2,7 @@
 
 #include "converter/expression/indexing.h"
 #include "converter/expression/products.h"
+#include "converter/expression/special.h"
 #include "converter/lower/lowerings.h"
 
 namespace circlet::converter {
@@ -94,7 +95,7 @@ Exprs largest_of(Expr x, const Exprs& taps, bool with_indices) {
     const Expr both = reshape(table * x.size(1 + i), {table.size(0), 1, table.size(1), 1}) + unsqueeze(taps[i], 1);
     table = flatten(flatten(both, 2, 4), 0, 2);
   }
-  const Expr winners = arg_extreme("ARG_MAX", gather(flatten(x, 1, count + 1), 1, table), 2);
+  const Expr winners = arg_largest(gather(flatten(x, 1, count + 1), 1, table), 2, DType::Int32, WhichNan::Last);
   const Expr rows = unsqueeze(iota(x.builder(), table.size(0)) * table.size(1), 1);
   return {values, reshape(gather(flatten(table), 0, winners + rows), values.sizes())};
 }

@@ -78,12 +78,12 @@ Exprs fake_quantize(Arguments& args) {
 }
 
 // Its integers are plain ones. Where only a dequantize reads them, they are never computed.
-Expr quantize(Arguments& args) {
+Expr quantize_node(Arguments& args) {
   const Expr x = args.own_type("input");
   return Grid(args, x.rank()).clamped_steps(x);
 }
 
-Expr dequantize(Arguments& args) {
+Expr dequantize_node(Arguments& args) {
   const Expr stored = args.tensor("input");
   const Grid grid(args, stored.rank());
   args.ignore({"out_dtype"});
@@ -117,8 +117,9 @@ void add_quantization(Lowerings& table) {
   table.add("fake_quantize_per_tensor_affine fake_quantize_per_tensor_affine_cachemask", fake_quantize);
   table.add("fake_quantize_per_channel_affine fake_quantize_per_channel_affine_cachemask", fake_quantize);
   table.add("_fake_quantize_per_tensor_affine_cachemask_tensor_qparams", fake_quantize);
-  table.add("quantized_decomposed::quantize_per_tensor quantized_decomposed::quantize_per_channel", quantize);
-  table.add("quantized_decomposed::dequantize_per_tensor quantized_decomposed::dequantize_per_channel", dequantize);
+  table.add("quantized_decomposed::quantize_per_tensor quantized_decomposed::quantize_per_channel", quantize_node);
+  table.add("quantized_decomposed::dequantize_per_tensor quantized_decomposed::dequantize_per_channel",
+            dequantize_node);
   table.add("quantized_decomposed::choose_qparams quantized_decomposed::choose_qparams_symmetric", choose_grid);
 }
 

@@ -89,7 +89,8 @@ Exprs running_extreme(Arguments& args) {
   const Expr values =
       scan(x, axis, [&](Expr a, Expr b) { return args.name_has("max") ? maximum(a, b) : minimum(a, b); });
   const Expr at = along_axis(iota(args.builder(), x.size(axis)), axis, x.rank());
-  return {values, scan(select(equal(x, values), at, 0), axis, maximum)};
+  const Expr leads = is_floating(x.dtype()) ? equal(x, values) | not_equal(x, x) : equal(x, values);
+  return {values, scan(select(leads, at, 0), axis, maximum)};
 }
 
 Expr differences(Arguments& args) {
@@ -100,7 +101,7 @@ Expr differences(Arguments& args) {
   Expr x = rounds == 0 ? args.self() : concatenate(parts, axis);
   for (std::int64_t round = 0; round < rounds && !x.is_empty(); ++round) {
     x = slice(x, axis, 1) - slice(x, axis, 0, -1);
-    if (args.result().dtype == DType::Bool) x = abs(x);
+    if (args.result_dtype() == DType::Bool) x = abs(x);
   }
   return x;
 }

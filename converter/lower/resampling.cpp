@@ -47,7 +47,7 @@ std::vector<Stretch> stretches_of(Arguments& args, Expr x) {
                               ? args.raw("scale_factors").list().at(i).real()
                               : args.real_or(count == 1 ? "scales" : kScaleNames[3 - count + i], 0);
     if (factor > 0) stretch.factor = factor;
-    const std::int64_t recorded = args.result().shape.at(2 + i);
+    const std::int64_t recorded = args.knows_result_shape() ? args.result().shape.at(2 + i) : kDynamic;
     if (args.has("output_size")) {
       stretch.to = args.sizes("output_size").at(i);
     } else if (recorded != kDynamic || factor == std::floor(factor)) {
@@ -139,9 +139,9 @@ Expr bytes_along(Expr x, int axis, Expr weights) {
 
 Expr interpolate(Arguments& args) {
   Expr x = args.self();
-  const bool in_bytes = args.result().dtype == DType::UInt8 && x.rank() == 4;
+  const bool in_bytes = args.result_dtype() == DType::UInt8 && x.rank() == 4;
   if (!in_bytes && !is_floating(x.dtype()))
-    refuse("interpolation of {} is not supported", dtype_name(args.result().dtype));
+    refuse("interpolation of {} is not supported", dtype_name(args.result_dtype()));
   const std::vector<Stretch> stretches = stretches_of(args, x);
   const bool is_cubic = args.name_has("cubic"), antialiases = args.name_has("_aa");
   if (!is_cubic && !antialiases && !in_bytes && stretches.size() == 2 && stretches[0].follows_sizes() &&

@@ -95,7 +95,9 @@ Expr polygamma(Arguments& args) {
   require_float32(x);
   if (derivatives < 0 || derivatives > 30) refuse("the order {} is out of range", derivatives);
   const double order = static_cast<double>(derivatives) + 1, parity = derivatives % 2 == 0 ? -1 : 1;
-  const Expr fraction = x - floor(x), passed = zeta(order, 1 - fraction) - zeta(order, 1 + abs(x));
+  // Each distance to a pole is taken by itself, since 1 minus the other would lose a small one.
+  const Expr fraction = x - floor(x), to_next_pole = (floor(x) + 1) - x;
+  const Expr passed = zeta(order, to_next_pole) - zeta(order, 1 + abs(x));
   return (zeta(order, select(x < 0, fraction, x)) + select(x < 0, passed * parity, 0)) * (std::tgamma(order) * parity);
 }
 

@@ -46,8 +46,7 @@ Expr diag_embed(Arguments& args) {
 }
 
 // The order of the operand's axes in memory, slowest first.
-Axes memory_order(Arguments& args) {
-  const Value& operand = args.source_value("self");
+Axes memory_order(const Value& operand) {
   const Shape &shape = operand.type.shape, &strides = operand.aten.strides;
   Axes order = axis_range(0, static_cast<int>(shape.size()));
   if (strides.size() != shape.size()) return order;
@@ -68,8 +67,22 @@ Expr strided_positions(Arguments& args) {
   return broadcast_to(at, sizes);
 }
 
+// The node whose operand `self` is what the offset counts in: the tensor that owns the storage, if an offset is given.
+Arguments storage_reader(Arguments& args) {
+  std::optional<Arguments> reader = args;
+  while (args.has("storage_offset") && reader->producer("self") && reader->producer("self")->node().aliases) {
+    const Arguments view = *reader->producer("self");
+    if (view.node().attributes.find("self") == nullptr) refuse("its operand is a view whose offset is not known");
+    reader.emplace(view);
+  }
+  return *reader;
+}
+
 Expr as_strided(Arguments& args) {
-  const Expr memory = flatten(transpose(args.tensor("self"), memory_order(args))), at = strided_positions(args);
+  args.ignore({"self"});
+  Arguments reader = storage_reader(args);
+  const Expr memory = flatten(transpose(reader.tensor("self"), memory_order(reader.source_value("self"))));
+  const Expr at = strided_positions(args);
   if (at.is_constant() && memory.is_static()) {
     const Integers wanted = at.constant().to_integers();
     if (*std::max_element(wanted.begin(), wanted.end()) >= memory.dim(0)) refuse("it reads beyond its operand");
@@ -79,7 +92,12 @@ Expr as_strided(Arguments& args) {
 }
 
 Expr as_strided_scatter(Arguments& args) {
-  const Axes order = memory_order(args);
+  const Value &operand = args.source_value("self"), &owner = storage_reader(args).source_value("self");
+  if (is_static(owner.type.shape) && is_static(operand.type.shape) &&
+      element_count(owner.type.shape) != element_count(operand.type.shape)) {
+    refuse("its offset counts in a larger tensor, of which its operand is a part");
+  }
+  const Axes order = memory_order(operand);
   return transpose(put(transpose(args.tensor("self"), order), strided_positions(args), args.tensor("src")),
                    inverse_order(order));
 }

@@ -10,7 +10,7 @@ Expr self(Arguments& args) { return args.tensor("self"); }
 
 // A size of -1 that the export has worked out need not be computed again.
 Sizes settled(Arguments& args, Sizes sizes) {
-  const Shape& recorded = args.result().shape;
+  const Shape recorded = args.knows_result_shape() ? args.result().shape : Shape();
   for (std::size_t axis = 0; axis < std::min(sizes.size(), recorded.size()); ++axis) {
     if (recorded[axis] != kDynamic) sizes[axis] = recorded[axis];
   }
@@ -23,7 +23,7 @@ Expr view(Arguments& args) {
 }
 
 Expr view_as_type(Arguments& args) {
-  const DType from = self(args).dtype(), to = args.result().dtype;
+  const DType from = self(args).dtype(), to = args.result_dtype();
   if (from != to && !(is_integer(from) && is_integer(to) && byte_width(from) == byte_width(to))) {
     refuse("Circle cannot read the bits of {} as {}", dtype_name(from), dtype_name(to));
   }
@@ -154,7 +154,7 @@ void add_views(Lowerings& table) {
     a.ignore({"other", "copy"});
     return self(a);
   });
-  table.add("copy", [](Arguments& a) { return broadcast_to(a.operand("src", a.result().dtype), self(a).sizes()); });
+  table.add("copy", [](Arguments& a) { return broadcast_to(a.operand("src", a.result_dtype()), self(a).sizes()); });
 
   table.add("view reshape _unsafe_view _reshape_alias", view);
   table.add("view.dtype view_copy.dtype", view_as_type);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "converter/expression/grid_values.h"
 #include "converter/quantize/plan.h"
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
@@ -115,7 +116,8 @@ class Rewriter {
     const Value value = editor_.value(real);
     ValueId made = kNoValue;
     if (value.is_constant()) {
-      made = editor_.add_constant(quantize(value.constant, grid.quantization, grid.dtype), value.name);
+      made =
+          editor_.add_constant(converter::nearest_on_grid(value.constant, grid.quantization, grid.dtype), value.name);
     } else {
       const bool is_direct =
           made_as_.contains(real) && can_quantize(grid_of(made_as_[real]).dtype, grid.dtype, target_);

@@ -92,6 +92,14 @@ TEST_P(ConvertedProgram, FitsEachTargetStripped) {
   }
 }
 
+TEST(Convert, DerivesTheTypesThatFollowAMisrecordedResult) {
+  for (const std::string folder : {"tests/fixtures/lstm_state", "tests/fixtures/weighted_counts"}) {
+    const Model model = convert(read_pt2(Bytes::map_file(folder + "/model.pt2")), {}).model;
+    expect_close(Session(model, circle_reference()).call(arrays_in(folder + "/inputs.npz")),
+                 arrays_in(folder + "/expected.npz"));
+  }
+}
+
 // As LiteRT and luci-interpreter do: their "no activation" is a clamp to the finite floats.
 class ClampingSums final : public Observer {
   void after_node(const Call& call, const Kernel& /*kernel*/, std::vector<Tensor>& results) override {

@@ -21,6 +21,16 @@ NAMED_DEFAULTS = {
 }
 
 
+def arguments(operator: torch._ops.OpOverload) -> str:
+    """The schema's arguments, in the table's spelling."""
+    text = str(operator._schema)
+    text = text[text.index("(") : text.rindex(" -> ")]
+    for number, word in NAMED_DEFAULTS.items():
+        text = text.replace(number, word)
+    text = re.sub(r"(?<==)\d\.\d{12,}(e-\d+)?", lambda number: repr(float(number[0])), text)
+    return re.sub(r"\(a -> \*\)", "(a)", text).replace("SymInt", "int").replace('"', "'")
+
+
 def rows(name: str) -> Iterator[str]:
     """One row for each overload that an export can hold."""
     space, _, base = name.rpartition(".")
@@ -29,14 +39,9 @@ def rows(name: str) -> Iterator[str]:
     for overload in packet.overloads():
         schema = getattr(packet, overload)._schema
         dispatched = torch._C._dispatch_has_kernel(f"{schema.name}.{schema.overload_name}".rstrip("."))
-        text = str(schema)
-        arguments = text[text.index("(") : text.rindex(" -> ")]
-        if not dispatched or any(a.is_out for a in schema.arguments) or UNUSED_IN_EXPORTS.search(arguments):
-            continue
-        for number, word in NAMED_DEFAULTS.items():
-            arguments = arguments.replace(number, word)
-        arguments = re.sub(r"\(a -> \*\)", "(a)", arguments).replace("SymInt", "int").replace('"', "'")
-        yield f'"{space}.{base}.{overload}{arguments}",'
+        text = arguments(getattr(packet, overload))
+        if dispatched and not any(a.is_out for a in schema.arguments) and not UNUSED_IN_EXPORTS.search(text):
+            yield f'"{space}.{base}.{overload}{text}",'
 
 
 def main() -> None:

@@ -23,11 +23,15 @@ def layers(name: str, *pairs: tuple[nn.Module, Tensor]) -> Program:
     return program(name, body, *inputs, layers=nn.ModuleList(layer for layer, _ in pairs))
 
 
+def follow_state(head: nn.Module, hidden: torch.Tensor, cell: torch.Tensor) -> list[torch.Tensor]:
+    return [head(hidden[-1]), torch.cat([hidden[0], cell[0]], -1), torch.stack([hidden, cell], -1), cell.view(-1, 3)]
+
+
 def lstm_state() -> Program:
     members = {"lstm": nn.LSTM(4, 3, batch_first=True), "head": nn.Linear(3, 2)}
     return program(
         "lstm_state",
-        lambda m, x: m.head(m.lstm(x)[1][0][-1]),
+        lambda m, x: follow_state(m.head, *m.lstm(x)[1]),
         randn(2, 5, 4),
         **members,
     )

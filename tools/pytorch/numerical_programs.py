@@ -24,8 +24,13 @@ def half_block(module: Any, x: Tensor) -> Tensor:
     return x
 
 
+def follow_counts(i: torch.Tensor, w: torch.Tensor) -> list[torch.Tensor]:
+    weighted, (_, places, counts) = i.bincount(w), torch.unique(w.round(), return_inverse=True, return_counts=True)
+    return [weighted * 3, weighted.sum(), weighted.argmax(), counts + 1, counts / counts.sum(), places.flip(0)]
+
+
 def weighted_counts() -> Program:
-    return program("weighted_counts", lambda i, w: i.bincount(w) * 3, tensor([0, 2, 2]), tensor([0.5, 0.25, 1.5]))
+    return program("weighted_counts", follow_counts, tensor([0, 2, 2]), tensor([0.5, 0.25, 1.5]))
 
 
 # fmt: off

@@ -10,6 +10,7 @@ import warnings
 from pathlib import Path
 
 import complex_programs
+import edge_programs
 import elementwise_programs
 import graph_programs
 import layer_programs
@@ -57,6 +58,7 @@ def main() -> None:
         graph_programs,
         complex_programs,
         numerical_programs,
+        edge_programs,
     ):
         torch.manual_seed(0)
         for program in family.programs():

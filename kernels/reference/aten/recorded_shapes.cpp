@@ -5,31 +5,20 @@
 #include "kernels/reference/aten/aten_reference.h"
 #include "kernels/reference/aten/strided.h"
 #include "runtime/core/error.h"
-#include "runtime/ir/dataflow.h"
+#include "runtime/ir/aten_misrecorded.h"
 #include "runtime/ir/size_expression.h"
 
 namespace circlet {
 namespace {
 
-// Whether PyTorch records the node's only result wrongly, or those after its first.
-bool is_misrecorded(const Graph& graph, const Node& node) {
-  if (node.op == "aten.bincount.default") return node.inputs.size() > 1 && node.outputs.size() == 1;
-  if (node.outputs.size() < 2) return false;
-  if (node.op.starts_with("aten._unique") || node.op.starts_with("aten.unique_consecutive."))
-    return graph.value(node.outputs[0]).type.dtype != DType::Int64;
-  const Shape& state = graph.value(node.outputs[1]).type.shape;
-  return node.op == "aten.lstm.input" && state.size() == 3 && state[1] != 1;
-}
-
 bool reads_misrecorded(const Graph& graph) {
-  const auto is_wrong = [&](const Node& node) { return is_misrecorded(graph, node); };
-  if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_wrong)) return false;
-  const Dataflow dataflow(graph);
-  const auto is_read = [&](ValueId id) { return !dataflow.readers(id).empty(); };
-  return std::any_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
-    return is_wrong(node) &&
-           std::any_of(node.outputs.begin() + (node.outputs.size() > 1 ? 1 : 0), node.outputs.end(), is_read);
-  });
+  std::vector<bool> is_wrong(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    if (std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) { return is_wrong[id]; })) return true;
+    for (std::size_t slot = 0; slot < node.outputs.size(); ++slot)
+      is_wrong[node.outputs[slot]] = how_misrecorded(graph, node, slot) != Misrecorded::Nothing;
+  }
+  return false;
 }
 
 // A symbolic size stays with the first axis that has its sample value.

@@ -4,9 +4,8 @@
 
 namespace circlet {
 
-// PyTorch records the final state of a batched LSTM with an axis too many, results of `unique` and `bincount` in the
-// wrong type, and so everything computed from them as well. The reader corrects those results themselves. This runs the
-// graph once to find the types that the later values really have.
+// Runs the graph once to find the types that values really have, if any follows from a result that PyTorch records
+// wrongly (aten_misrecorded.h). The converter has rules of its own for that.
 void correct_recorded_types(Model& model);
 
 }  // namespace circlet

@@ -1,12 +1,11 @@
 #include "kernels/reference/circle/circle_reference.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "kernels/reference/circle/evaluation.h"
 #include "kernels/reference/circle/integer_kernels.h"
-#include "kernels/reference/circle/layout.h"
 #include "kernels/reference/circle/quantized_path.h"
+#include "kernels/reference/circle/scales.h"
 #include "runtime/ir/circle_operator.h"
 #include "runtime/ir/quantization.h"
 #include "runtime/ir/small_weights.h"
@@ -18,22 +17,6 @@ using namespace circle;
 
 bool ignores_scales(QuantizedPath path) { return path == QuantizedPath::None || path == QuantizedPath::Stored; }
 
-// As the runtimes' QUANTIZE does it: the quotient is taken in float32.
-Tensor quantize_result(const Tensor& real, const Value& value) {
-  const Quantization& grid = *value.quantization;
-  const DType dtype = value.type.dtype;
-  if (grid.scales.size() > 1 || byte_width(dtype) > 2) return quantize(real, grid, dtype);
-  const auto lowest = static_cast<float>(lowest_integer(dtype)), highest = static_cast<float>(highest_integer(dtype));
-  const auto zero_point = static_cast<float>(grid.zero_points.at(0));
-  const Reals x(real);
-  Result<std::int64_t> y({dtype, real.shape()});
-  for (std::int64_t i = 0; i < y.size(); ++i) {
-    const float steps = std::round(static_cast<float>(x[i]) / grid.scales[0]);
-    y[i] = static_cast<std::int64_t>(std::clamp((std::isnan(steps) ? 0 : steps) + zero_point, lowest, highest));
-  }
-  return y.finish();
-}
-
 Tensors run_through_float(const Definition& definition, Call& call) {
   Tensors inputs = call.inputs();
   const bool gives_floats = !call.node().outputs.empty() && !is_quantized(call.output_value(0));
@@ -41,14 +24,15 @@ Tensors run_through_float(const Definition& definition, Call& call) {
     if (!call.has_input(slot) || !is_quantized(call.input_value(slot))) continue;
     const Value& value = call.input_value(slot);
     const bool is_small_weight = gives_floats && value.is_constant() && codes_of(inputs[slot].dtype());
-    inputs[slot] =
-        is_small_weight ? as_float32(inputs[slot], *value.quantization) : dequantize(inputs[slot], *value.quantization);
+    inputs[slot] = is_small_weight ? as_float32(inputs[slot], *value.quantization)
+                                   : real_numbers(inputs[slot], *value.quantization);
   }
   Call real(call.graph(), call.node(), std::move(inputs), call.parallel());
   Tensors results = evaluate(definition, real);
   call.note_terms(real.terms());
   for (std::size_t i = 0; i < std::min(results.size(), call.node().outputs.size()); ++i) {
-    if (is_quantized(call.output_value(i))) results[i] = quantize_result(results[i], call.output_value(i));
+    const Value& result = call.output_value(i);
+    if (is_quantized(result)) results[i] = stored_integers(results[i], *result.quantization, result.type.dtype);
   }
   return results;
 }

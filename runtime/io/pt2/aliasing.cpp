@@ -1,5 +1,7 @@
 #include "runtime/io/pt2/aliasing.h"
 
+#include <algorithm>
+
 #include "runtime/core/error.h"
 #include "runtime/ir/aten_complex.h"
 #include "runtime/ir/aten_strides.h"
@@ -65,6 +67,33 @@ void mark_aliasing(const Graph& graph, const AtenSignature& signature, Node& nod
   if (node.aliases && node.outputs.size() == 1 &&
       copies(node, graph.value(node.inputs[*node.aliases]), graph.value(node.outputs[0]))) {
     node.aliases.reset();
+  }
+}
+
+bool hides_views(std::string_view op) {
+  constexpr std::string_view kOperators[] = {"aten.atleast_1d.Sequence",    "aten.atleast_2d.Sequence",
+                                             "aten.atleast_3d.Sequence",    "aten.broadcast_tensors.default",
+                                             "aten.cartesian_prod.default", "aten.einsum.default",
+                                             "aten.meshgrid.default",       "aten.meshgrid.indexing",
+                                             "aten.sum_to_size.default",    "complex.resolve_conj.default"};
+  return std::find(std::begin(kOperators), std::end(kOperators), op) != std::end(kOperators);
+}
+
+void refuse_hidden_views(const Graph& graph) {
+  const Dataflow dataflow(graph);
+  for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
+    const Node& node = graph.nodes[position];
+    // With several operands, these two compute.
+    const bool computes =
+        node.inputs.size() > 1 && (node.op.starts_with("aten.einsum") || node.op.starts_with("aten.cart"));
+    if (!hides_views(node.op) || computes) continue;
+    const auto is_written = [&](ValueId id) { return dataflow.last_writer(id) > position; };
+    if (std::any_of(node.inputs.begin(), node.inputs.end(), is_written) ||
+        std::any_of(node.outputs.begin(), node.outputs.end(), is_written)) {
+      throw Error(ErrorKind::Unsupported, "its result may be a view of its operand, and one of them is written later",
+                  "Export with run_decompositions(), or write to a clone() that is made first.")
+          .at_node(node.name, node.op, node.source_line());
+    }
   }
 }
 

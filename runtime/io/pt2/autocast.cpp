@@ -1,39 +1,20 @@
 #include "runtime/io/pt2/autocast.h"
 
-#include <algorithm>
-
 namespace circlet::pt2 {
 namespace {
 
-// The operators that autocast runs in half precision, and the composites that are made of them, by their prefixes.
-constexpr std::string_view kNarrowed[] = {"_convolution",
-                                          "addbmm.",
-                                          "addmm.",
-                                          "addmv.",
-                                          "addr.",
-                                          "baddbmm.",
-                                          "bilinear.",
-                                          "bmm.",
-                                          "conv",
-                                          "einsum.",
-                                          "gru",
-                                          "inner.",
-                                          "linalg_matmul.",
-                                          "linalg_multi_dot.",
-                                          "linalg_vecdot.",
-                                          "linear.",
-                                          "lstm",
-                                          "matmul.",
-                                          "mm.",
-                                          "mv.",
-                                          "prelu.",
-                                          "rnn_",
-                                          "scaled_dot_product_attention.",
-                                          "tensordot."};
+// The operators that autocast runs in half precision, and the composites that are made of them.
+constexpr std::string_view kNarrowed =
+    " _convolution addbmm addmm addmv addr affine_grid_generator baddbmm bilinear bmm conv1d conv2d conv3d"
+    " conv_transpose1d conv_transpose2d conv_transpose3d convolution einsum gru gru_cell inner linalg_matmul"
+    " linalg_multi_dot linalg_vecdot linear lstm lstm_cell matmul matrix_power mm mv prelu rnn_relu rnn_relu_cell"
+    " rnn_tanh rnn_tanh_cell scaled_dot_product_attention tensordot ";
 
 bool is_narrowed(std::string_view op) {
-  return std::any_of(std::begin(kNarrowed), std::end(kNarrowed),
-                     [&](std::string_view prefix) { return op.substr(op.find('.') + 1).starts_with(prefix); });
+  constexpr std::string_view kSpace = "aten.";
+  if (!op.starts_with(kSpace)) return false;
+  const std::string name(op.substr(kSpace.size(), op.rfind('.') - kSpace.size()));
+  return kNarrowed.find(" " + name + " ") != std::string_view::npos;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "runtime/io/pt2/pt2_enums.h"
 #include "runtime/io/pt2/tensor_meta.h"
 #include "runtime/ir/aten_complex.h"
+#include "runtime/ir/size_expression.h"
 
 namespace circlet::pt2 {
 namespace {
@@ -40,6 +41,25 @@ template <std::size_t N>
 std::string enumerator(const std::array<std::string_view, N>& names, std::int64_t number) {
   require(number >= 0 && number < static_cast<std::int64_t>(N), "{} is no layout or memory format", number);
   return std::string(names[static_cast<std::size_t>(number)]);
+}
+
+// A scalar may be as large as an unsigned 64-bit integer.
+Attribute beyond_int64(Json number) {
+  return number.real() >= 0x1p63 ? Attribute(number.real()) : Attribute(number.integer());
+}
+
+// Such a scalar is held as a real, which stands for it only where the arithmetic is floating.
+void refuse_wrapping_scalars(const Graph& graph, std::span<const Json> inputs, const Node& node) {
+  const auto is_huge = [](Json input) {
+    const auto [kind, payload] = input["arg"].choice();
+    return kind == "as_int" && !payload.optional_integer();
+  };
+  const auto is_real = [&](ValueId id) { return is_floating(graph.value(id).type.dtype); };
+  if (std::any_of(inputs.begin(), inputs.end(), is_huge) &&
+      std::none_of(node.inputs.begin(), node.inputs.end(), is_real) &&
+      std::none_of(node.outputs.begin(), node.outputs.end(), is_real)) {
+    fail(ErrorKind::Unsupported, "integer arithmetic with a number of 2^63 or more is not supported");
+  }
 }
 
 // For a batch of more than one, PyTorch records an LSTM's final state with a second axis of size 1 that it never has.
@@ -100,6 +120,11 @@ ValueId GraphReader::define(Json argument) {
   return dtype ? define_number(*name, *dtype) : define_tensor(*name);
 }
 
+std::int64_t GraphReader::storage_offset(Json argument) const {
+  const std::optional<Json> offset = scopes_.back().tensors.at(*name_in(argument)).find("storage_offset");
+  return offset ? read_size(*offset)->hint.value_or(0) : 0;
+}
+
 ValueId GraphReader::lookup(std::string_view name) const {
   const auto found = scopes_.back().values.find(name);
   if (found != scopes_.back().values.end()) return found->second;
@@ -133,7 +158,7 @@ Attribute GraphReader::read_argument(std::string_view kind, Json payload, Node& 
     return Operand{node.inputs.size() - 1};
   }
   if (kind == "as_none") return {};
-  if (kind == "as_int") return payload.integer();
+  if (kind == "as_int") return payload.optional_integer() ? Attribute(payload.integer()) : beyond_int64(payload);
   if (kind == "as_float") return payload.real();
   if (kind == "as_bool") return payload.boolean();
   if (kind == "as_complex") return Attribute::List{payload["real"].real(), payload["imag"].real()};
@@ -308,6 +333,7 @@ void GraphReader::read_node(Json json) {
     }
     bind_arguments(inputs, signature, node);
     define_results(json, node);
+    refuse_wrapping_scalars(graph_, inputs, node);
     if (signature != nullptr) {
       require(node.outputs.size() >= destinations.size(), "a result that goes to `out` is None");
       if (!destinations.empty() && node.attributes.find("dtype") != nullptr && node.attributes.at("dtype").is_none())

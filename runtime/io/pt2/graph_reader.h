@@ -24,6 +24,8 @@ class GraphReader {
   // The value that an output argument names; a constant for a literal, and kNoValue for None.
   ValueId result(Json argument);
   Attribute literal(Json argument);
+  // Where the tensor that an argument names starts in its storage.
+  std::int64_t storage_offset(Json argument) const;
 
   Graph& graph() { return graph_; }
   bool is_complex(ValueId id) const { return complex_.contains(id); }

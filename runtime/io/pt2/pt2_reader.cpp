@@ -1,12 +1,14 @@
 #include "runtime/io/pt2/pt2_reader.h"
 
 #include <algorithm>
-#include <set>
+#include <cctype>
 
 #include "runtime/core/error.h"
 #include "runtime/io/pt2/aliasing.h"
 #include "runtime/io/pt2/graph_reader.h"
 #include "runtime/io/pt2/pt2_archive.h"
+#include "runtime/io/pt2/samples.h"
+#include "runtime/io/pt2/storages.h"
 #include "runtime/ir/dataflow.h"
 #include "runtime/ir/size_expression.h"
 
@@ -60,15 +62,20 @@ class ProgramReader {
     model_.graphs.emplace_back();
     graph().name = "main";
     read_inputs();
+    read_argument_names();
     reader_.read_nodes();
     read_outputs();
     drop_unused_randomness(graph());
+    rebase_offsets(graph(), offsets_);
     read_ranges();
     read_samples();
     add_states();
     model_.entry() = std::move(graph());
     validate(model_);
-    for (Graph& each : model_.graphs) mark_layouts_that_matter(each);
+    for (Graph& each : model_.graphs) {
+      refuse_hidden_views(each);
+      mark_layouts_that_matter(each);
+    }
     return std::move(model_);
   }
 
@@ -95,6 +102,7 @@ class ProgramReader {
     for (const auto& [argument, entry] : with_specs("inputs", "input_specs")) {
       const auto [kind, spec] = entry.choice();
       const ValueId id = reader_.define(argument);
+      if (argument.choice().first == "as_tensor") offsets_[id] = reader_.storage_offset(argument);
       if (kind == "parameter" || kind == "buffer" || kind == "tensor_constant") {
         require(id != kNoValue, "a {} of the model is no tensor", kind);
         read_lifted(kind, spec, id);
@@ -113,17 +121,37 @@ class ProgramReader {
     }
   }
 
+  // The graph has the names of forward's arguments in lower case. The real ones are kept as qualified names.
+  void read_argument_names() {
+    const std::optional<Json> calls = module_.find("module_call_graph");
+    const std::optional<Json> signature =
+        calls && !calls->elements().empty() ? calls->elements()[0].find("signature") : std::nullopt;
+    const std::optional<Json> names = signature ? signature->find("forward_arg_names") : std::nullopt;
+    for (const Json name : names ? names->elements() : std::vector<Json>()) {
+      std::string lowered(name.string());
+      for (char& letter : lowered) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+      // A name that is taken gets a number. A list's entries have numbers too, but from 0.
+      const bool is_list = targets_.contains({"user_input", lowered + "_0"});
+      for (const std::string& own : {lowered, lowered + "_1"}) {
+        const auto input = targets_.find({"user_input", own});
+        if (is_list || input == targets_.end() || !graph().value(input->second).aten.qualified_name.empty()) continue;
+        graph().value(input->second).aten.qualified_name = name.string();
+        break;
+      }
+    }
+  }
+
   void read_lifted(std::string_view kind, Json spec, ValueId id) {
     Value& value = graph().value(id);
     const std::string name(spec[fmt::format("{}_name", kind)].string());
     const std::optional<Json> persistent = spec.find("persistent");
     const bool is_weight = kind != "tensor_constant" && (!persistent || persistent->boolean());
-    value.constant = is_weight ? archive_.weight(name) : archive_.constant(name);
+    lifted_[id] = is_weight ? archive_.weight(name) : archive_.constant(name);
+    value.constant = lifted_[id].contiguous();
     require(value.constant.type() == value.type, "the tensor '{}' is stored as {}, but the graph takes {}",
             printable(name), value.constant.type().text(), value.type.text());
     value.aten.qualified_name = name;
     value.aten.is_parameter = kind == "parameter";
-    lifted_.push_back(id);
     targets_[{kind == "parameter" ? "parameter" : "buffer", name}] = id;
   }
 
@@ -161,31 +189,16 @@ class ProgramReader {
                                graph().outputs.size(), std::exchange(value.constant, {})});
       graph().outputs.push_back(update != updates_.end() ? update->second : id);
     };
-    for (const ValueId id : lifted_) add(id, graph().inputs.size());
-    for (std::size_t position = 0; position < user_inputs.size(); ++position) add(user_inputs[position], position);
-    refuse_shared_state(dataflow);
-  }
-
-  // Each state gets memory of its own, so another buffer on the same memory would miss the writes.
-  void refuse_shared_state(const Dataflow& dataflow) {
-    std::map<const std::byte*, std::pair<const std::byte*, std::string>> written;  // by end: the start and the name
-    const auto check = [&](const Tensor& tensor, const std::string& name) {
-      const std::span<const std::byte> bytes = tensor.bytes();
-      const auto next = written.upper_bound(bytes.data());
-      if (bytes.empty() || next == written.end() || next->second.first >= bytes.data() + bytes.size()) return;
-      fail(ErrorKind::Unsupported, "'{}' shares its memory with '{}', which the model updates", printable(name),
-           printable(next->second.second));
-    };
-    for (const State& state : model_.states) {
-      if (!state.initial.defined() || state.initial.size() == 0) continue;
-      check(state.initial, state.name);
-      const std::span<const std::byte> bytes = state.initial.bytes();
-      written[bytes.data() + bytes.size()] = {bytes.data(), state.name};
-    }
-    for (const ValueId id : lifted_) {
+    std::vector<StoredTensor> used;
+    for (const auto& [id, view] : lifted_) {
+      add(id, graph().inputs.size());
       const Value& value = graph().value(id);
-      if (value.is_constant() && !dataflow.readers(id).empty()) check(value.constant, value.aten.qualified_name);
+      const bool is_output = std::find(graph().outputs.begin(), graph().outputs.end(), id) != graph().outputs.end();
+      if (!value.is_constant() || is_output || !dataflow.readers(id).empty())
+        used.push_back({value.aten.qualified_name, view, !value.is_constant()});
     }
+    for (std::size_t position = 0; position < user_inputs.size(); ++position) add(user_inputs[position], position);
+    refuse_shared_state(std::move(used));
   }
 
   void read_ranges() {
@@ -202,34 +215,18 @@ class ProgramReader {
   void read_samples() {
     try {
       const std::vector<TorchSave::Leaf> leaves = archive_.sample_inputs();
-      if (!leaves.empty()) model_.sample_inputs = match_samples(leaves);
+      if (!leaves.empty()) model_.sample_inputs = match_samples(graph(), leaves);
     } catch (const Error& error) {
       model_.notes.push_back("the sample inputs could not be recovered: " + error.cause());
     }
-  }
-
-  // The leaves come in the inputs' order, among them the numbers that the export baked in.
-  std::vector<Tensor> match_samples(const std::vector<TorchSave::Leaf>& leaves) {
-    std::vector<Tensor> samples;
-    auto next = leaves.begin();
-    for (const ValueId id : graph().inputs) {
-      const Value& input = graph().value(id);
-      const auto hint = input.aten.is_number && !input.aten.sizes.empty() ? input.aten.sizes[0]->hint : std::nullopt;
-      next = std::find_if(next, leaves.end(), [&](const TorchSave::Leaf& leaf) {
-        return leaf.is_number == input.aten.is_number && input.type.admits(leaf.tensor.type()) &&
-               (!hint || leaf.tensor.integer(0) == *hint);
-      });
-      require(next != leaves.end(), "none fits the input '{}'", printable(input.name));
-      samples.push_back((next++)->tensor);
-    }
-    return samples;
   }
 
   Pt2Archive& archive_;
   Json module_;
   Model model_;
   GraphReader reader_;
-  std::vector<ValueId> lifted_;
+  std::map<ValueId, Tensor> lifted_;  // as they lie in the archive
+  StorageOffsets offsets_;
   std::map<std::pair<std::string, std::string>, ValueId> targets_;  // what an output may update, by kind and name
   std::map<ValueId, ValueId> updates_;
 };

@@ -85,9 +85,8 @@ Tensor tensor_in_storage(const Bytes& storage, const Placement& placement) {
           placement.strides.size());
   if (element_count(type.shape) == 0) return Tensor::zeros(type.dtype, type.shape);
   const auto stored = static_cast<std::int64_t>(storage.size() / byte_width(type.dtype));
-  const Tensor view = Tensor::borrow(type.dtype, {stored}, storage.data, storage.owner)
-                          .view(type.shape, placement.strides, placement.offset);
-  return view.contiguous();
+  return Tensor::borrow(type.dtype, {stored}, storage.data, storage.owner)
+      .view(type.shape, placement.strides, placement.offset);
 }
 
 }  // namespace circlet::pt2

@@ -74,6 +74,10 @@ Tensor TorchSave::tensor_at(Id id) {
   }
   require(given.size() >= (untyped ? 7U : 4U) && pickle_[given[0]].kind == Kind::Persistent,
           "a pickled tensor is damaged");
+  // PyTorch may put off a negation or conjugation, and saves that as a mark after the other arguments.
+  if (const std::size_t marks = untyped ? 7 : 6; given.size() > marks && !pickle_[given[marks]].entries.empty())
+    fail(ErrorKind::Unsupported,
+         "a tensor is saved as a negated or conjugated view; use resolve_neg() or resolve_conj()");
   const std::vector<Id>& storage = arguments(given[0], 3);  // ("storage", class, key, device, count)
   const std::string& key = pickle_[storage[2]].text;
   if (!storages_.contains(key)) storages_[key] = archive_.read(folder_ + "data/" + key);
@@ -103,44 +107,62 @@ std::optional<Id> TorchSave::attribute(Id object, std::string_view name) const {
   return std::nullopt;
 }
 
-std::vector<Id> TorchSave::children(Id id) const {
+std::vector<std::pair<std::string, Id>> TorchSave::children(Id id) const {
   const Pickle::Object& object = pickle_[id];
-  std::vector<Id> result;
+  std::vector<std::pair<std::string, Id>> result;
   if (const std::optional<Id> layers = attribute(id, "layers"); layers && object.text.ends_with("Cache")) {
     // Hugging Face's caches flatten to all the keys and then all the values.
-    for (const std::string_view name : {"keys", "values"}) {
-      for (const Id layer : pickle_[*layers].items) {
-        if (const std::optional<Id> tensor = attribute(layer, name)) result.push_back(*tensor);
+    for (const std::string_view kind : {"key", "value"}) {
+      for (std::size_t layer = 0; layer < pickle_[*layers].items.size(); ++layer) {
+        if (const std::optional<Id> tensor = attribute(pickle_[*layers].items[layer], fmt::format("{}s", kind)))
+          result.emplace_back(fmt::format("_{}_cache_{}", kind, layer), *tensor);
       }
     }
     return result;
   }
-  for (std::size_t i = 1; i < object.entries.size(); i += 2) result.push_back(object.entries[i]);
+  for (std::size_t i = 1; i < object.entries.size(); i += 2)
+    result.emplace_back(fmt::format("_{:.200}", pickle_[object.entries[i - 1]].text), object.entries[i]);
   // An object may repeat its entries in its attributes and its constructor's arguments.
-  return !result.empty() ? result : !object.state.empty() ? object.state : object.items;
+  if (!result.empty()) return result;
+  for (const Id inner : !object.state.empty() ? object.state : object.items)
+    result.emplace_back(object.kind == Kind::Sequence ? fmt::format("_{}", result.size()) : "", inner);
+  return result;
 }
 
 std::vector<TorchSave::Leaf> TorchSave::leaves() {
+  struct Pending {
+    Id id;
+    std::size_t depth;
+    Leaf place;
+  };
   std::vector<Leaf> result;
-  std::vector<std::pair<Id, std::size_t>> pending{{pickle_.root, 0}};
+  std::vector<Pending> pending{{pickle_.root, 0, {}}};
   std::size_t budget = 16 * pickle_.objects.size() + 4096;  // shared objects could multiply without end
   while (!pending.empty()) {
-    const auto [id, depth] = pending.back();
+    auto [id, depth, leaf] = std::move(pending.back());
     pending.pop_back();
     const Pickle::Object& object = pickle_[id];
+    leaf.is_number = object.kind == Kind::Integer || object.kind == Kind::Bool || object.kind == Kind::Real;
     if (makes_tensor(object)) {
-      result.push_back({tensor_at(id), false});
-    } else if (object.kind == Kind::Integer || object.kind == Kind::Bool) {
-      const DType dtype = object.kind == Kind::Bool ? DType::Bool : DType::Int64;
-      result.push_back({Tensor::full(dtype, {}, Scalar::integer(object.integer)), true});
+      leaf.tensor = tensor_at(id).contiguous();
     } else if (object.kind == Kind::Real) {
-      result.push_back({Tensor::full(DType::Float64, {}, Scalar::real(object.real)), true});
+      leaf.tensor = Tensor::full(DType::Float64, {}, Scalar::real(object.real));
+    } else if (leaf.is_number) {
+      leaf.tensor =
+          Tensor::full(object.kind == Kind::Bool ? DType::Bool : DType::Int64, {}, Scalar::integer(object.integer));
     } else {
-      const std::vector<Id> inner = children(id);
+      const auto inner = children(id);
       require(depth < limits().nesting && inner.size() < budget, "a pickle nests too deeply");
       budget -= inner.size();
-      for (auto child = inner.rbegin(); child != inner.rend(); ++child) pending.emplace_back(*child, depth + 1);
+      const bool has_known_order = object.state.empty() || !object.entries.empty() ||
+                                   (attribute(id, "layers") && object.text.ends_with("Cache"));
+      if (!leaf.object && !has_known_order) leaf.object = id;
+      for (auto child = inner.rbegin(); child != inner.rend(); ++child)
+        pending.push_back(
+            {child->second, depth + 1, {.object = leaf.object, .path = leaf.object ? leaf.path + child->first : ""}});
+      continue;
     }
+    result.push_back(std::move(leaf));
   }
   return result;
 }

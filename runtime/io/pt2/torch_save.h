@@ -17,19 +17,22 @@ class TorchSave {
   struct Leaf {
     Tensor tensor;
     bool is_number = false;
+    // For a leaf within the attributes of an object: the outermost such object, and the way from there, as "_left_0".
+    std::optional<Pickle::Id> object;
+    std::string path;
   };
 
   explicit TorchSave(const Bytes& bytes);
 
   Tensor tensor() { return tensor_at(pickle_.root); }  // where one tensor was saved
   Tensor tensor_named(std::string_view name);          // where a dictionary was saved
-  std::vector<Leaf> leaves();                          // in the order that PyTorch flattens containers
+  std::vector<Leaf> leaves();                          // in the order that PyTorch flattens Python's containers
 
  private:
   const std::vector<Pickle::Id>& arguments(Pickle::Id call, std::size_t at_least) const;
   Shape integers(Pickle::Id sequence) const;
   Tensor tensor_at(Pickle::Id id);
-  std::vector<Pickle::Id> children(Pickle::Id id) const;
+  std::vector<std::pair<std::string, Pickle::Id>> children(Pickle::Id id) const;  // each with its step of a path
   std::optional<Pickle::Id> attribute(Pickle::Id object, std::string_view name) const;
 
   ZipReader archive_;

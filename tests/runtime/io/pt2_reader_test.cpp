@@ -34,6 +34,36 @@ TEST(Pt2Reader, LeavesWeightsMapped) {
   EXPECT_TRUE(weight > file.data.data() && weight < file.data.data() + file.size());
 }
 
+Model reader_case(std::string_view name) {
+  return read_pt2(Bytes::map_file(fmt::format("tests/fixtures/reader/{}.pt2", name)));
+}
+
+double first_result(const Model& model) {
+  return Session(model, aten_reference()).call(model.sample_inputs)[0].real(0);
+}
+
+TEST(Pt2Reader, GivesSamplesToTheirOwnInputsOrToNone) {
+  EXPECT_EQ(first_result(reader_case("named_attributes")), 5 - 1);
+  EXPECT_TRUE(reader_case("unnamed_attributes").sample_inputs.empty());
+  EXPECT_TRUE(reader_case("negated_sample").sample_inputs.empty());
+}
+
+TEST(Pt2Reader, KeepsTheNamesOfForwardsArguments) {
+  const Model model = reader_case("capitals");
+  std::vector<std::string> names;
+  for (const ValueId id : model.entry().inputs) names.push_back(model.entry().value(id).aten.qualified_name);
+  EXPECT_EQ(names, (std::vector<std::string>{"Gain", "gain", "input"}));
+}
+
+TEST(Pt2Reader, TakesAScalarBeyondInt64) { EXPECT_EQ(first_result(reader_case("huge_scalar")), 0x1p-63); }
+
+TEST(Pt2Reader, RefusesWhatDependsOnSharedStorage) {
+  expect_error(ErrorKind::Unsupported, "'column' shares its memory with 'whole'",
+               [] { reader_case("column_of_state"); });
+  expect_error(ErrorKind::Unsupported, "a slice of a larger tensor", [] { reader_case("offset_in_a_sample"); });
+  expect_error(ErrorKind::Unsupported, "may be a view", [] { reader_case("write_under_einsum"); });
+}
+
 TEST(Pt2Reader, FillsDefaults) {
   const Model model = read_pt2(program_file("pools"));
   const Attributes& pool = node_named(model, "max_pool2d").attributes;
