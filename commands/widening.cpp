@@ -8,6 +8,7 @@
 #include "commands/layer_flags.h"
 #include "runtime/ir/circle_operator.h"
 #include "runtime/ir/dataflow.h"
+#include "runtime/ir/target_check.h"
 
 namespace circlet {
 namespace {
@@ -165,6 +166,14 @@ class Search {
     }
   }
 
+  // The int8 scheme is LiteRT's, so where no target is named, a file that it runs is to stay one.
+  bool stays_portable(const LayerChoice& choice) {
+    const std::optional<QuantizeOptions>& quantize = shrinker_.options().quantize;
+    if (!quantize || quantize->dtype != DType::Int8 || quantize->target) return true;
+    return check_target(Target::Litert, shrinker_.shrink_only(choice).model).size() <=
+           check_target(Target::Litert, shrinker_.original()).size();
+  }
+
   // After so many steps, or all that there are.
   std::vector<LayerChoice> choices(std::size_t count) {
     while (steps_.size() < count) {
@@ -172,11 +181,13 @@ class Search {
                                          [](const Layer& a, const Layer& b) { return a.worth() < b.worth(); });
       if (best == layers_.end() || best->worth() < 0) break;
       ++best->rung;
-      steps_.push_back(static_cast<std::size_t>(best - layers_.begin()));
+      while (best->rung + 1 < best->rungs.size() && !stays_portable(best->rungs[best->rung])) ++best->rung;
+      steps_.emplace_back(best - layers_.begin(), best->rung);
       measure_alone(*best);
     }
     std::map<std::size_t, std::size_t> rungs;
-    for (std::size_t step = 0; step < std::min(count, steps_.size()); ++step) ++rungs[steps_[step]];
+    for (std::size_t step = 0; step < std::min(count, steps_.size()); ++step)
+      rungs[steps_[step].first] = steps_[step].second;
     std::vector<LayerChoice> chosen;
     for (const auto& [layer, rung] : rungs) chosen.push_back(layers_[layer].rungs[rung]);
     return chosen;
@@ -202,7 +213,7 @@ class Search {
   const Progress& progress_;
   verify::Caller original_;
   std::vector<Layer> layers_;
-  std::vector<std::size_t> steps_;  // each moves this layer up a rung
+  std::vector<std::pair<std::size_t, std::size_t>> steps_;  // each moves a layer up to a rung
   std::size_t tries_ = 0;
 };
 

@@ -20,7 +20,7 @@ std::uint64_t memory_limit() {
 
 }  // namespace
 
-Tensor::Storage::Storage(std::uint64_t bytes) : size(bytes) {
+Tensor::Storage::Storage(std::uint64_t bytes, bool zeroed) : size(bytes) {
   if (bytes > limits().tensor_bytes) {
     throw Error(ErrorKind::Limit,
                 fmt::format("a tensor of {} bytes is over the limit of {}", bytes, limits().tensor_bytes),
@@ -31,7 +31,8 @@ Tensor::Storage::Storage(std::uint64_t bytes) : size(bytes) {
                 "Raise the limit with --max-memory.");
   }
   // Aligned by hand: the allocator's aligned calls leave gaps that a block of the same size cannot use again.
-  allocation = std::malloc(size + 2 * kAlignment);
+  // Fresh zeros take no memory until they are written, which a model's first state never is.
+  allocation = zeroed ? std::calloc(size + 2 * kAlignment, 1) : std::malloc(size + 2 * kAlignment);
   if (allocation == nullptr) fail(ErrorKind::Limit, "out of memory for a tensor of {} bytes", bytes);
   data = static_cast<std::byte*>(allocation) + (-reinterpret_cast<std::uintptr_t>(allocation) & (kAlignment - 1));
   bytes_in_use += size;

@@ -8,7 +8,7 @@ namespace circlet {
 
 // Private to Tensor's own source files.
 struct Tensor::Storage {
-  explicit Storage(std::uint64_t bytes);  // allocates, within the limits
+  explicit Storage(std::uint64_t bytes, bool zeroed = false);  // allocates, within the limits
   Storage(std::span<std::byte> bytes, std::shared_ptr<const void> keeper, bool may_write);
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;

@@ -43,8 +43,11 @@ Tensor Tensor::wide_uninitialized(DType dtype, Shape shape) {
 }
 
 Tensor Tensor::zeros(DType dtype, Shape shape) {
-  Tensor tensor = uninitialized(dtype, std::move(shape));
-  std::memset(tensor.storage_->data, 0, tensor.storage_->size);
+  Tensor tensor;
+  tensor.size_ = element_count(shape);
+  tensor.storage_ = std::make_shared<Storage>(static_cast<std::uint64_t>(tensor.size_) * byte_width(dtype), true);
+  tensor.shape_ = std::move(shape);
+  tensor.dtype_ = tensor.stored_as_ = dtype;
   return tensor;
 }
 

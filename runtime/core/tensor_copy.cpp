@@ -52,6 +52,14 @@ struct BFloat16Bits {
   explicit operator double() const { return static_cast<float>(*this); }
 };
 
+// An integer type as the target of a copy, which converts as Tensor::set does.
+template <typename Bits>
+struct Wrapped {
+  explicit Wrapped(std::int64_t value) : bits(static_cast<Bits>(value)) {}
+  explicit Wrapped(double value) : Wrapped(Scalar::real(value).as_integer()) {}
+  Bits bits;
+};
+
 template <typename To, typename From>
 void copy_plane(To* to, const From* from, Axis rows, Axis columns) {
   if (columns.to == 1 && columns.from == 1) {
@@ -92,6 +100,13 @@ void copy_strided(std::byte* to_bytes, const std::byte* from_bytes, const std::v
 
 using StridedCopy = void (*)(std::byte*, const std::byte*, const std::vector<Axis>&);
 
+template <typename From>
+StridedCopy copy_to_integers(DType to) {
+  if (to == DType::Int8 || to == DType::UInt8) return copy_strided<Wrapped<std::uint8_t>, From>;
+  if (to == DType::Int16) return copy_strided<Wrapped<std::uint16_t>, From>;
+  return to == DType::Int32 ? copy_strided<Wrapped<std::uint32_t>, From> : nullptr;
+}
+
 // Null for the rarer pairs of types, which go an element at a time.
 StridedCopy copy_for(DType to, DType from) {
   if (to == from) {
@@ -110,6 +125,11 @@ StridedCopy copy_for(DType to, DType from) {
   if (to == DType::Float32 && from == DType::Float16) return copy_strided<float, Float16Bits>;
   if (to == DType::Float32 && from == DType::BFloat16) return copy_strided<float, BFloat16Bits>;
   if (to == DType::Int64 && from == DType::Int32) return copy_strided<std::int64_t, std::int32_t>;
+  if (to == DType::Int64 && from == DType::Int16) return copy_strided<std::int64_t, std::int16_t>;
+  if (to == DType::Int64 && from == DType::Int8) return copy_strided<std::int64_t, std::int8_t>;
+  if (to == DType::Int64 && from == DType::UInt8) return copy_strided<std::int64_t, std::uint8_t>;
+  if (is_integer(to) && from == DType::Int64) return copy_to_integers<std::int64_t>(to);
+  if (is_integer(to) && from == DType::Float64) return copy_to_integers<double>(to);
   if (to != DType::Float64) return nullptr;
   switch (from) {
     case DType::Float32:

@@ -1,5 +1,8 @@
 #include "runtime/exec/session.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "runtime/core/error.h"
 #include "runtime/ir/size_expression.h"
 
@@ -31,6 +34,7 @@ Session::Session(const Model& model, const KernelTable& kernels, Planner planner
 
 void Session::reset_state() {
   state_.clear();
+  is_secure_ = true;
   for (const State& state : model_.states) state_.push_back(state.initial);
 }
 
@@ -43,19 +47,45 @@ std::vector<Tensor> Session::graph_inputs(const std::vector<Tensor>& user_inputs
   return inputs;
 }
 
+// Copies the state into memory of its own, which serves from call to call.
+void Session::secure_state() {
+  if (std::exchange(is_secure_, true)) return;
+  secured_.resize(state_.size());
+  // A model may hand on one buffer as another's content.
+  for (Tensor& content : state_) {
+    const auto is_its = [&](const Tensor& memory) { return content.shares_storage_with(memory); };
+    if (std::any_of(secured_.begin(), secured_.end(), is_its)) content = content.clone();
+  }
+  for (std::size_t i = 0; i < state_.size(); ++i) {
+    if (!model_.states[i].initial.defined()) continue;
+    if (!secured_[i].defined() || secured_[i].type() != state_[i].type())
+      secured_[i] = Tensor::uninitialized(state_[i].dtype(), state_[i].shape());
+    secured_[i].assign(state_[i]);
+    state_[i] = secured_[i];
+  }
+}
+
 Execution& Session::start(const std::vector<Tensor>& user_inputs) {
   check_inputs(model_, user_inputs);
+  secure_state();
   return executions_.start(graph_inputs(user_inputs));
 }
 
 std::vector<Tensor> Session::call(const std::vector<Tensor>& user_inputs) {
-  std::vector<Tensor> outputs;
-  for (const Tensor& result : start(user_inputs).finish()) {
+  const std::vector<Tensor>& results = start(user_inputs).finish();
+  const auto own = [](const Tensor& result) {
     const Tensor plain = result.narrowed();
-    outputs.push_back(plain.shares_storage_with(result) ? plain.clone() : plain);
+    return plain.shares_storage_with(result) ? plain.clone() : plain;
+  };
+  std::vector<Tensor> outputs;
+  for (std::size_t i = 0; i < model_.user_output_count(); ++i) outputs.push_back(own(results[i]));
+  for (std::size_t i = 0; i < state_.size(); ++i) {
+    const Tensor& result = results[model_.states[i].output];
+    // The caller may change its inputs once the call is over.
+    const auto is_its = [&](const Tensor& input) { return result.shares_storage_with(input); };
+    state_[i] = std::any_of(user_inputs.begin(), user_inputs.end(), is_its) ? own(result) : result;
   }
-  for (std::size_t i = 0; i < state_.size(); ++i) state_[i] = outputs[model_.states[i].output];
-  outputs.resize(model_.user_output_count());
+  is_secure_ = false;
   return outputs;
 }
 

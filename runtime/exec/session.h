@@ -17,16 +17,19 @@ class Session {
 
   // The execution for these inputs, started, for callers that step through it. It leaves the state as it is.
   Execution& start(const std::vector<Tensor>& user_inputs);
-  // The user's inputs followed by the current state.
+  // The user's inputs followed by the current state, which the next call may overwrite.
   std::vector<Tensor> graph_inputs(const std::vector<Tensor>& user_inputs) const;
 
-  const std::vector<Tensor>& state() const { return state_; }  // one for each of Model::states
   void reset_state();
 
  private:
+  void secure_state();
+
   const Model& model_;
   Replanner executions_;
-  std::vector<Tensor> state_;
+  // By Model::states. After a call the state stays among its results, until the next call is about to overwrite those.
+  std::vector<Tensor> state_, secured_;
+  bool is_secure_ = true;
 };
 
 // Throws BadInput, naming the input, unless the types and sizes are those that the model takes.

@@ -54,6 +54,14 @@ TEST(Session, CarriesStateFromCallToCall) {
   EXPECT_EQ(session.call({number(4)})[0].real(0), 5);
 }
 
+TEST(Session, LetsTwoBuffersChangePlaces) {
+  const Graph graph{.values = {{.name = "a"}, {.name = "b"}}, .inputs = {0, 1}, .outputs = {0, 1, 0}};
+  const Model model{.graphs = {graph}, .states = {{"a", 0, 1, number(1)}, {"b", 1, 2, number(2)}}};
+  const KernelTable kernels;
+  Session session(model, kernels);
+  for (const double expected : {1, 2, 1, 2, 1}) EXPECT_EQ(session.call({})[0].real(0), expected);
+}
+
 TEST(Session, ListsEveryUnsupportedOperatorWithItsLine) {
   Model model = accumulator();
   model.entry().nodes.push_back({.name = "other", .op = "product"});
