@@ -17,6 +17,7 @@ struct ConvertSettings {
   std::string target;
   bool strip = false;
   QuantizeSettings quantization;
+  std::string signature;  // empty for all
 
   Options options();
   Options options_for_verify();  // without those that `verify` has its own of

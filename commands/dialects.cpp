@@ -4,12 +4,15 @@
 #include <filesystem>
 
 #include "commands/ops.h"
+#include "commands/package.h"
 #include "converter/onnx/lower_onnx.h"
 #include "kernels/reference/aten/aten_reference.h"
 #include "kernels/reference/aten/recorded_shapes.h"
 #include "kernels/reference/circle/circle_reference.h"
+#include "kernels/reference/circle/declared_shapes.h"
 #include "kernels/reference/onnx/onnx_reference.h"
 #include "runtime/core/error.h"
+#include "runtime/exec/session.h"
 #include "runtime/io/circle/circle_reader.h"
 #include "runtime/io/circle/circle_writer.h"
 #include "runtime/io/onnx/external_data.h"
@@ -20,6 +23,14 @@
 
 namespace circlet {
 namespace {
+
+Model read_flatbuffer(const Bytes& content, const std::string&) {
+  Model model =
+      read_circle(content, [](const Model& initializer) { return Session(initializer, circle_reference()).call({}); });
+  settle_declared_shapes(model);
+  for (Model& other : model.other_signatures) settle_declared_shapes(other);
+  return model;
+}
 
 // An export runs on samples of these sizes whatever they hold, so the inputs themselves stay out of it.
 void write_export(Model model, const std::vector<Tensor>& inputs, Sink& sink) {
@@ -54,7 +65,7 @@ constexpr DialectRow kRows[] = {
      .file_kind = "a Circle or TFLite file",
      .extension = ".circle",
      .recognises = looks_like_circle,
-     .read = [](const Bytes& content, const std::string&) { return read_circle(content); },
+     .read = read_flatbuffer,
      .write = [](Model model, const std::vector<Tensor>&, Sink& sink) { write_circle(model, sink); },
      .references = circle_reference,
      .lower = nullptr,
@@ -84,7 +95,7 @@ const DialectRow& row_of(Dialect dialect) {
 
 std::vector<std::string> data_files_of(const std::string& path) {
   std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return {};
+  if (!std::filesystem::is_regular_file(path, ignored)) return package_files(path);
   try {
     const Bytes content = Bytes::map_file(path);
     for (const DialectRow& row : kRows) {

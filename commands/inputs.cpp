@@ -10,6 +10,7 @@
 #include "runtime/exec/session.h"
 #include "runtime/ir/dataflow.h"
 #include "runtime/ir/quantization.h"
+#include "verify/port_names.h"
 
 namespace circlet {
 namespace {
@@ -39,6 +40,22 @@ std::vector<std::string> names_of(const Graph& graph, const std::vector<ValueId>
   std::vector<std::string> names;
   for (std::size_t i = 0; i < count; ++i) names.push_back(graph.value(ids[i]).name);
   return names;
+}
+
+// The array for each input by the signature's names. Empty if there are none, or the tensors' own names fit better.
+std::vector<const NamedArray*> arrays_for_ports(const Model& model, const std::vector<NamedArray>& arrays) {
+  const verify::PortNames names = verify::inputs_of(model);
+  std::vector<const NamedArray*> matches(names.tensors.size());
+  std::size_t by_port = 0, by_tensor = 0;
+  for (std::size_t i = 0; i < matches.size() && !names.ports.empty(); ++i) {
+    for (const NamedArray& array : arrays) {
+      if (array.name == names.name(i)) matches[i] = &array;
+      by_tensor += array.name == names.tensors[i] ? 1 : 0;
+    }
+    by_port += matches[i] != nullptr ? 1 : 0;
+  }
+  if (by_port == 0 || by_port < by_tensor) matches.clear();
+  return matches;
 }
 
 bool holds(DType dtype, Scalar value) {
@@ -92,10 +109,11 @@ bool is_idle(const Model& model, const Dataflow& dataflow, ValueId input) {
 }
 
 [[noreturn]] void refuse_names(const Model& model, const std::vector<NamedArray>& arrays, const std::string& cause) {
+  const verify::PortNames names = verify::inputs_of(model);
   std::string wanted;
   for (std::size_t i = 0; i < model.user_input_count(); ++i) {
     const Value& input = model.entry().value(model.entry().inputs[i]);
-    wanted += fmt::format("{}{} {}", i == 0 ? "" : ", ", bare_name(input.name), input.type.text());
+    wanted += fmt::format("{}{} {}", i == 0 ? "" : ", ", bare_name(names.name(i)), input.type.text());
   }
   std::string given;
   for (const NamedArray& array : arrays) given += (given.empty() ? "" : ", ") + array.name;
@@ -130,10 +148,11 @@ std::vector<Tensor> bind_inputs(const Model& model, const std::vector<NamedArray
   std::set<const NamedArray*> used;
   std::vector<Tensor> inputs;
   std::size_t position = 0;
+  const std::vector<const NamedArray*> by_port = arrays_for_ports(model, arrays);
   for (std::size_t i = 0; i < count; ++i) {
     const Value& input = graph.value(graph.inputs[i]);
     const bool idle = is_idle(model, dataflow, graph.inputs[i]);
-    const NamedArray* array = named[i];
+    const NamedArray* array = by_port.empty() ? named[i] : by_port[i];
     if (array == nullptr && (!idle || arrays.size() >= count)) {
       const auto found = by_name.find(unnamed(position++));
       if (found != by_name.end()) array = found->second;
@@ -189,7 +208,9 @@ std::vector<Tensor> read_inputs(const Model& model, const std::string& path, std
 }
 
 std::vector<NamedArray> name_outputs(const Model& model, const std::vector<Tensor>& outputs) {
-  const std::vector<std::string> names = names_of(model.entry(), model.entry().outputs, outputs.size());
+  const verify::PortNames ports = verify::outputs_of(model);
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < outputs.size(); ++i) names.push_back(ports.name(i));
   std::vector<NamedArray> named(outputs.size());
   std::set<std::string> taken = {""};
   // First those that can keep their names, so that a name which is made up is never another output's.

@@ -4,11 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include "commands/dialects.h"
+#include "commands/signatures.h"
 #include "runtime/core/error.h"
 #include "runtime/io/arrays/arrays.h"
 #include "runtime/ir/quantization.h"
 #include "runtime/ir/small_weights.h"
 #include "runtime/ir/target_check.h"
+#include "verify/port_names.h"
 
 namespace circlet {
 namespace {
@@ -97,9 +99,17 @@ Json node_json(const Graph& graph, const Node& node) {
   return entry;
 }
 
-}  // namespace
+Json signature_json(const Model& model) {
+  Json entry = {{"name", model.signature.key}, {"inputs", Json::object()}, {"outputs", Json::object()}};
+  const Graph& graph = model.entry();
+  for (const auto& [name, position] : model.signature.inputs)
+    entry["inputs"][name] = values_json(graph, std::span(graph.inputs).subspan(position, 1))[0];
+  for (const auto& [name, position] : model.signature.outputs)
+    entry["outputs"][name] = values_json(graph, std::span(graph.outputs).subspan(position, 1))[0];
+  return entry;
+}
 
-std::string describe_model(const Model& model, bool nodes) {
+std::string describe_entry_point(const Model& model, bool nodes) {
   const Graph& entry = model.entry();
   std::string text = fmt::format("{}: {} graph, {} bytes of constants\n", printable(model.path),
                                  row_of(model.dialect).title, constant_bytes(model));
@@ -107,14 +117,20 @@ std::string describe_model(const Model& model, bool nodes) {
     text += fmt::format("{:<9}{}\n", label, printable(content));
   };
   if (!model.description.empty()) line("made by", model.description);
-  for (std::size_t i = 0; i < model.user_input_count(); ++i) line("input", value_text(entry.value(entry.inputs[i])));
-  for (std::size_t i = 0; i < model.user_output_count(); ++i) line("output", value_text(entry.value(entry.outputs[i])));
+  if (!model.signature.key.empty()) line("entry", model.signature.key);
+  const auto ports = [&](std::string_view label, const verify::PortNames& names, const std::vector<ValueId>& ids) {
+    for (std::size_t i = 0; i < names.tensors.size(); ++i)
+      line(label, (names.name(i) == names.tensors[i] ? "" : names.name(i) + " = ") + value_text(entry.value(ids[i])));
+  };
+  ports("input", verify::inputs_of(model), entry.inputs);
+  ports("output", verify::outputs_of(model), entry.outputs);
   for (const State& state : model.states)
     line("state", state.name + " " + entry.value(entry.inputs[state.input]).type.text());
   for (const std::string& note : model.notes) line("note", note);
   for (const Target target : kTargets) {
     if (model.dialect != Dialect::Circle) break;
-    const std::vector<TargetProblem> problems = check_target(target, model);
+    std::vector<TargetProblem> problems = check_target(target, model);
+    for (const std::string& reason : file_refusals(target, model)) problems.push_back({.reason = reason});
     line(target_name(target), problems.empty() ? "runs it" : "cannot run it: " + problems.front().reason);
   }
   text += "operators\n";
@@ -129,6 +145,14 @@ std::string describe_model(const Model& model, bool nodes) {
   return text;
 }
 
+}  // namespace
+
+std::string describe_model(const Model& model, bool nodes) {
+  std::string text;
+  for (const Model& each : entry_points(model)) text += (text.empty() ? "" : "\n") + describe_entry_point(each, nodes);
+  return text;
+}
+
 std::string describe_model_as_json(const Model& model) {
   const Graph& entry = model.entry();
   Json report = {{"version", 1},
@@ -140,7 +164,11 @@ std::string describe_model_as_json(const Model& model) {
                  {"constant_bytes", constant_bytes(model)},
                  {"operators", count_operators(model)},
                  {"notes", model.notes},
+                 {"signatures", Json::array()},
                  {"graphs", Json::array()}};
+  for (const Model& each : entry_points(model)) {
+    if (!each.signature.key.empty()) report["signatures"].push_back(signature_json(each));
+  }
   for (const State& state : model.states) report["states"].push_back(state.name);
   for (const Graph& graph : model.graphs) {
     Json nodes = Json::array();
@@ -153,7 +181,8 @@ std::string describe_model_as_json(const Model& model) {
 void write_initial_state(const Model& model, const std::string& path) {
   std::vector<NamedArray> arrays;
   for (const State& state : model.states) {
-    if (state.initial.defined()) arrays.push_back({fmt::format("arr_{}", state.input), state.initial});
+    if (state.initial.defined() && state.keeper == Keeper::Caller)
+      arrays.push_back({fmt::format("arr_{}", state.input), state.initial});
   }
   OutputFile file(path);
   write_npz(arrays, file);

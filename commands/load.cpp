@@ -1,8 +1,10 @@
 #include "commands/load.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "commands/dialects.h"
+#include "commands/package.h"
 #include "runtime/core/error.h"
 #include "runtime/io/zip_archive.h"
 
@@ -59,11 +61,23 @@ Model read_by_content(const Bytes& content, const std::string& name) {
   refuse_archive(ZipReader(content));
 }
 
+ModelFile read_file(const Bytes& content, const std::string& name) {
+  Model model = in_file(name, [&] { return read_by_content(content, name); });
+  model.path = name;
+  return {content, std::move(model)};
+}
+
+bool is_folder(const std::string& path) {
+  std::error_code unreadable;
+  return std::filesystem::is_directory(path, unreadable);
+}
+
 }  // namespace
 
 Model load_model(const std::string& path) { return load_checked(path).model; }
 
 Model load_copy(const std::string& path) {
+  if (is_folder(path)) return load_package(path, Bytes::read_file).model;
   Model model = load_checked(Bytes::read_file(path), path).model;
   if (data_files_of(path).empty()) return model;
   for (Graph& graph : model.graphs) {
@@ -74,22 +88,29 @@ Model load_copy(const std::string& path) {
   return model;
 }
 
-ModelFile load_checked(const std::string& path) { return load_checked(Bytes::map_file(path), path); }
+ModelFile load_checked(const std::string& path) {
+  ModelFile file = load_as_recorded(path);
+  complete_types(file.model);
+  return file;
+}
 
 ModelFile load_checked(const Bytes& content, const std::string& name) {
-  ModelFile file = load_as_recorded(content, name);
+  ModelFile file = read_file(content, name);
   complete_types(file.model);
   return file;
 }
 
 void complete_types(Model& model) {
-  if (const auto complete = row_of(model.dialect).complete_types) in_file(model.path, [&] { complete(model); });
+  const auto complete = row_of(model.dialect).complete_types;
+  if (complete == nullptr) return;
+  in_file(model.path, [&] {
+    complete(model);
+    for (Model& other : model.other_signatures) complete(other);
+  });
 }
 
-ModelFile load_as_recorded(const Bytes& content, const std::string& name) {
-  Model model = in_file(name, [&] { return read_by_content(content, name); });
-  model.path = name;
-  return {content, std::move(model)};
+ModelFile load_as_recorded(const std::string& path) {
+  return is_folder(path) ? load_package(path, Bytes::map_file) : read_file(Bytes::map_file(path), path);
 }
 
 }  // namespace circlet

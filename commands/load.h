@@ -7,7 +7,7 @@
 
 namespace circlet {
 
-// Opens a .pt2, .circle or .tflite file, recognised by its content. A .pt2 file is held against its checksums.
+// Opens a model or a package, recognised by its content. A .pt2 file is held against its checksums.
 Model load_model(const std::string& path);
 // The same from a copy in memory, for a model that stays loaded while its file may be saved again.
 Model load_copy(const std::string& path);
@@ -23,7 +23,7 @@ ModelFile load_checked(const Bytes& content, const std::string& name);
 
 // For the converter, which must learn nothing from the reference that is to judge it. The others go on to
 // complete_types(), without which some models do not run.
-ModelFile load_as_recorded(const Bytes& content, const std::string& name);
+ModelFile load_as_recorded(const std::string& path);
 void complete_types(Model& model);
 
 }  // namespace circlet

@@ -11,6 +11,7 @@
 #include "runtime/io/onnx/fused_operators.h"
 #include "runtime/ir/aten_complex.h"
 #include "runtime/ir/aten_signature.h"
+#include "runtime/ir/refused_operators.h"
 
 namespace circlet {
 namespace {
@@ -58,6 +59,8 @@ std::string list_circle_operators(std::optional<Target> target) {
   heading.erase(heading.find_last_not_of(' ') + 1);
   std::string table = fmt::format("{:<34} {}\n", fmt::format("Circle: {} operators run.", operators.size()), heading);
   for (const std::string& op : operators) table += fmt::format("  {:<32} {}\n", op, support_text(op, target));
+  for (const OperatorsWithoutKernel& row : operators_without_kernel())
+    table += fmt::format("  {}\n      {}{}\n", row.names, row.is_dissolved ? "" : "refused: ", row.reason);
   return table;
 }
 

@@ -3,6 +3,7 @@
 #include "commands/inputs.h"
 #include "commands/load.h"
 #include "commands/paths.h"
+#include "commands/signatures.h"
 #include "runtime/core/error.h"
 #include "runtime/ir/quantization.h"
 
@@ -91,11 +92,12 @@ std::size_t checked_threads(std::int64_t threads) {
 
 Options RunSettings::options() {
   return {{"kernels", "fast|reference", "The tuned kernels (the default), or the plain ones", &kernels},
-          threads_option(threads)};
+          threads_option(threads),
+          {"signature", "NAME", "The entry point to run; by default, the first", &signature}};
 }
 
 Runner::Runner(Model model, const RunSettings& settings)
-    : model_(std::move(model)),
+    : model_(chosen_signature(std::move(model), settings.signature)),
       kernel_set_(settings.kernel_set),
       pool_(checked_threads(settings.threads)),
       session_(model_, kernel_set_->references(model_.dialect), planner_named(settings.kernels, *kernel_set_),

@@ -15,6 +15,7 @@ struct RunSettings {
   std::string kernels = "fast";
   std::int64_t threads = 0;
   std::shared_ptr<const KernelSet> kernel_set = KernelSet::builtin();
+  std::string signature;  // empty for the first
 
   Options options();
 };

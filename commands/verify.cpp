@@ -6,6 +6,7 @@
 #include "commands/run.h"
 #include "commands/stale_reports.h"
 #include "commands/verify_settings.h"
+#include "commands/verify_signatures.h"
 #include "commands/version.h"
 #include "runtime/core/error.h"
 #include "verify/report/formats.h"
@@ -51,6 +52,27 @@ void choose_inputs(const Model& source, const VerifySettings& settings, verify::
   };
 }
 
+verify::Report verify_pair(const ModelFile& source, const ModelFile& candidate, const VerifySettings& settings,
+                           const Progress& progress) {
+  verify::Settings parsed = parse_settings(settings);
+  ThreadPool pool(checked_threads(settings.threads));
+  parsed.parallel = &pool;
+  parsed.progress = progress;
+  std::vector<std::string> notes;
+  choose_inputs(source.model, settings, parsed, notes);
+  if (!settings.outputs.empty()) parsed.device_outputs = read_outputs(settings.outputs, source.model, candidate.model);
+
+  const auto subject = [&](const Model& model) {
+    return verify::Subject{model, settings.kernel_set->references(model.dialect), settings.kernel_set->planner()};
+  };
+  verify::Report report = verify::verify(subject(source.model), subject(candidate.model), parsed);
+  for (const std::string& note : notes) report.warn({"note", note});
+  if (!settings.reproducer.empty())
+    write_reproducer(settings.reproducer, source, candidate, parsed, *settings.kernel_set, report);
+  if (settings.if_equivalent && report.equivalent()) settings.if_equivalent(source, candidate, parsed);
+  return report;
+}
+
 }  // namespace
 
 Paths VerifySettings::paths(const std::string& source, const std::string& candidate) const {
@@ -63,43 +85,24 @@ Paths VerifySettings::paths(const std::string& source, const std::string& candid
 verify::Report verify_files(const std::string& source_path, const std::string& candidate_path,
                             const VerifySettings& settings, const Progress& progress) {
   withdraw_reports({settings.json, settings.html, settings.junit});
-  verify::Settings parsed = parse_settings(settings);
+  parse_settings(settings);  // so that a wrong flag is refused before any work
   check_paths(settings.paths(source_path, candidate_path));
   settings.conversion.quantization.check();
   require(candidate_path.empty() || !settings.conversion.quantization.shrinks(),
           "{} makes a candidate, so it does not go with one that is given",
           settings.conversion.quantization.dtype.empty() ? "--weights" : "--quantize");
-  ModelFile source = load_as_recorded(Bytes::map_file(source_path), source_path);
+  ModelFile source = load_as_recorded(source_path);
   const ModelFile candidate =
       candidate_path.empty() ? converted(source.model, settings, progress) : load_checked(candidate_path);
   complete_types(source.model);
-  if (source.model.dialect == Dialect::Circle && candidate.model.dialect == Dialect::Aten) {
-    throw Error(ErrorKind::BadInput,
-                fmt::format("is {}, but stands in the candidate's place", row_of(candidate.model.dialect).file_kind),
-                "The arguments look swapped. The source comes first: circlet verify SOURCE CANDIDATE.")
-        .in_file(candidate_path);
-  }
-  ThreadPool pool(checked_threads(settings.threads));
-  parsed.parallel = &pool;
-  parsed.progress = progress;
-  std::vector<std::string> notes;
-  choose_inputs(source.model, settings, parsed, notes);
-  if (!settings.outputs.empty()) parsed.device_outputs = read_outputs(settings.outputs, source.model, candidate.model);
-
-  const auto subject = [&](const Model& model) {
-    return verify::Subject{model, settings.kernel_set->references(model.dialect), settings.kernel_set->planner()};
-  };
-  verify::Report report = verify::verify(subject(source.model), subject(candidate.model), parsed);
+  verify::Report report = verify_signatures(source, candidate, settings,
+                                            [&](const auto&... pair) { return verify_pair(pair..., progress); });
   report.circlet_version = version();
   report.source = shareable_path(report.source);
   report.candidate = shareable_path(report.candidate);
-  for (const std::string& note : notes) report.warn({"note", note});
-  if (!settings.reproducer.empty())
-    write_reproducer(settings.reproducer, source, candidate, parsed, *settings.kernel_set, report);
   if (!settings.json.empty()) write_file(settings.json, verify::to_json(report));
   if (!settings.html.empty()) write_file(settings.html, verify::to_html(report));
   if (!settings.junit.empty()) write_file(settings.junit, verify::to_junit(report));
-  if (settings.if_equivalent && report.equivalent()) settings.if_equivalent(source, candidate, parsed);
   return report;
 }
 

@@ -29,6 +29,8 @@ std::vector<std::string> portability_notes(const Model& model) {
   std::vector<std::string> notes;
   for (const Target target : kTargets) {
     std::set<std::string> reasons;
+    for (const std::string& reason : file_refusals(target, model))
+      reasons.insert(reason.substr(target_name(target).size() + 1));
     for (const TargetProblem& problem : check_target(target, model)) {
       reasons.insert(problem.reason.substr(target_name(target).size() + 1));
     }
@@ -74,6 +76,9 @@ Conversion convert(const Model& source, const ConvertOptions& options, Lowerer l
     legalization.refusals.add(result.model.graphs[problem.graph].nodes[problem.node], problem.reason);
   }
   legalization.refusals.throw_if_any(kAdvice);
+  for (const std::string& reason :
+       options.target ? file_refusals(*options.target, result.model) : std::set<std::string>())
+    throw Error(ErrorKind::Unsupported, reason, kAdvice);
   if (options.strip) strip(result.model);
   validate(result.model);
 

@@ -27,7 +27,12 @@ struct Catalog {
       info = {.name = value->name()->c_str(), .code = static_cast<std::int32_t>(value->value())};
       by_code[info.code] = &info;
     }
-    for (const auto* member : *schema().enums()->LookupByKey("circlet.wire.BuiltinOptions")->values()) {
+    add_options("circlet.wire.BuiltinOptions", false);
+    add_options("circlet.wire.BuiltinOptions2", true);
+  }
+
+  void add_options(const char* union_name, bool is_second) {
+    for (const auto* member : *schema().enums()->LookupByKey(union_name)->values()) {
       if (member->value() == 0) continue;
       const auto* table = schema().objects()->Get(static_cast<flatbuffers::uoffset_t>(member->union_type()->index()));
       std::string_view users = table->attributes()->LookupByKey("of")->value()->c_str();
@@ -35,6 +40,7 @@ struct Catalog {
         const std::string_view name = users.substr(0, users.find(' '));
         by_name.at(name).options = table;
         by_name.at(name).options_tag = static_cast<std::uint8_t>(member->value());
+        by_name.at(name).in_second_union = is_second;
         users.remove_prefix(std::min(users.size(), name.size() + 1));
       }
     }

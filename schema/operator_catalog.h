@@ -17,6 +17,7 @@ struct BuiltinInfo {
   std::int32_t code = 0;
   const reflection::Object* options = nullptr;  // null if it takes no table
   std::uint8_t options_tag = 0;                 // the table's value in the union BuiltinOptions
+  bool in_second_union = false;                 // or in BuiltinOptions2
 };
 
 // Null for an operator that the schema does not know.

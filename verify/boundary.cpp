@@ -8,32 +8,47 @@
 #include "runtime/ir/quantization.h"
 #include "verify/compare/deviation.h"
 #include "verify/origins.h"
+#include "verify/port_names.h"
 
 namespace circlet::verify {
 namespace {
 
-std::span<const ValueId> user_inputs(const Model& model) {
-  return std::span(model.entry().inputs).first(model.user_input_count());
+// The order in which unnamed inputs or outputs stand for the other model's.
+std::vector<std::size_t> order_against(const PortNames& own, const PortNames& other, const Model& other_model) {
+  const bool was_imported = other_model.dialect == Dialect::Circle && other.ports.empty();
+  return was_imported ? own.listed_order() : own.numbered_order();
 }
 
-std::span<const ValueId> user_outputs(const Model& model) {
-  return std::span(model.entry().outputs).first(model.user_output_count());
-}
-
-std::optional<std::size_t> find_named(const Model& model, std::span<const ValueId> ids, const std::string& name) {
-  for (const bool exact : {true, false}) {
-    for (std::size_t i = 0; i < ids.size(); ++i) {
-      const std::string& own = model.entry().value(ids[i]).name;
-      if (exact ? own == name : bare_name(own) == bare_name(name)) return i;
-    }
+// The candidate's place for each of the source's outputs, if a signature's names decide them all.
+std::vector<std::size_t> places_by_name(const PortNames& source, const PortNames& candidate, bool are_both_circle) {
+  const bool by_tensors = are_both_circle && source.ports.empty() != candidate.ports.empty();
+  std::vector<std::size_t> places;
+  for (std::size_t i = 0; i < source.tensors.size() && !(source.ports.empty() && candidate.ports.empty()); ++i) {
+    const auto place = by_tensors ? candidate.find_tensor(source.tensors[i]) : candidate.find(source.name(i));
+    if (!place || std::find(places.begin(), places.end(), *place) != places.end()) return {};
+    places.push_back(*place);
   }
-  return std::nullopt;
+  // The callers of a file without a signature go by position, so it must keep the other's order or its signature's.
+  if (!by_tensors || std::is_sorted(places.begin(), places.end()) || places.size() != candidate.tensors.size())
+    return places;
+  const std::vector<std::size_t> wanted = source.listed_order(), given = candidate.listed_order();
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    if (places[wanted[i]] != given[i]) return {};
+  }
+  return places;
 }
 
-std::string names_of(const Model& model, std::span<const ValueId> ids) {
-  std::string names;
-  for (const ValueId id : ids) names += (names.empty() ? "" : ", ") + bare_name(model.entry().value(id).name);
-  return names.empty() ? "none" : names;
+Tensor as_reals(const Model& model, const State& state) {
+  const Value& value = model.entry().value(model.entry().inputs[state.input]);
+  return is_quantized(value) ? dequantize(state.initial, *value.quantization).narrowed() : state.initial;
+}
+
+// A quantized state can only start at the nearest of its own values.
+Tensor as_held(const Tensor& reals, const Model& model, const State& state) {
+  const Value& value = model.entry().value(model.entry().inputs[state.input]);
+  if (!is_quantized(value) || !is_floating(reals.dtype())) return reals;
+  const Quantization& grid = *value.quantization;
+  return dequantize(quantize(reals, grid, DType::Int32), grid).narrowed();
 }
 
 bool may_be_equal(const Shape& first, const Shape& second) {
@@ -73,13 +88,14 @@ Boundary::Boundary(const Model& source, const Model& candidate, const Settings& 
       report_(report),
       inputs_(candidate.entry().inputs.size()) {
   for (const auto& [from, to] : settings.boundary.renamed) {
-    require(find_named(source, user_inputs(source), from) || find_named(source, user_outputs(source), from),
+    require(inputs_of(source).find(from) || outputs_of(source).find(from),
             "--rename: the source has no input or output '{}'", from);
-    require(find_named(candidate, user_inputs(candidate), to) || find_named(candidate, user_outputs(candidate), to),
+    require(inputs_of(candidate).find(to) || outputs_of(candidate).find(to),
             "--rename: the candidate has no input or output '{}'", to);
   }
   link_inputs();
   link_outputs();
+  check_ports();
   link_states();
   report.count(Check::Boundary, inputs_.size() + outputs_.size());
 }
@@ -94,14 +110,17 @@ void Boundary::mismatch(std::string message, std::string fix, std::vector<Origin
 }
 
 bool Boundary::link_inputs_by_name() {
-  const auto ids = user_inputs(source_);
-  for (std::size_t i = 0; i < ids.size(); ++i) {
-    std::string name = source_.entry().value(ids[i]).name;
-    for (const auto& [from, to] : settings_.boundary.renamed) {
-      if (find_named(source_, ids, from) == i) name = to;
-    }
-    const auto found = find_named(candidate_, user_inputs(candidate_), name);
-    if (found && !inputs_[*found].source) inputs_[*found].source = i;
+  const PortNames own = inputs_of(source_), other = inputs_of(candidate_);
+  std::set<std::size_t> done;
+  const auto link = [&](std::optional<std::size_t> from, std::optional<std::size_t> to) {
+    if (from && to && !inputs_[*to].source && done.insert(*from).second) inputs_[*to].source = from;
+  };
+  for (const auto& [from, to] : settings_.boundary.renamed) link(own.find(from), other.find(to));
+  // A Circle file that has lost its signature has kept the names of its tensors.
+  const bool tensors_first = other.ports.empty() && candidate_.dialect == Dialect::Circle;
+  for (const bool by_tensor : {tensors_first, !tensors_first}) {
+    for (std::size_t i = 0; i < own.tensors.size(); ++i)
+      link(i, by_tensor ? other.find_tensor(own.tensors[i]) : other.find(own.name(i)));
   }
   // An input that the candidate lacks needs no verdict here: if it matters, the outputs will differ.
   const Dataflow flow(candidate_.entry());
@@ -111,35 +130,57 @@ bool Boundary::link_inputs_by_name() {
     if (!inputs_[i].source && !inputs_[i].fixed.defined()) return false;
     linked += inputs_[i].source ? 1 : 0;
   }
-  return linked > 0 || ids.empty() || candidate_.user_input_count() == 0;
+  return linked > 0 || own.tensors.empty() || candidate_.user_input_count() == 0;
 }
 
 // The inputs that no name has linked, in order.
 bool Boundary::link_inputs_by_position() {
   const Dataflow flow(candidate_.entry());
   const bool keeps_constants = candidate_.user_input_count() > source_.user_input_count();
-  std::set<std::size_t> left;
-  for (std::size_t i = 0; i < source_.user_input_count(); ++i) left.insert(i);
-  for (const InputLink& link : inputs_) left.erase(link.source.value_or(SIZE_MAX));
-  for (std::size_t i = 0; i < candidate_.user_input_count(); ++i) {
+  const PortNames own = inputs_of(source_), other = inputs_of(candidate_);
+  std::vector<std::size_t> left = order_against(own, other, candidate_);
+  for (const InputLink& link : inputs_) std::erase(left, link.source);
+  for (const std::size_t i : order_against(other, own, source_)) {
     if (inputs_[i].source) continue;
     inputs_[i].fixed = keeps_constants ? stand_in(source_, candidate_, flow, i, false) : Tensor();
     if (inputs_[i].fixed.defined()) continue;
     if (left.empty()) return false;
-    inputs_[i].source = left.extract(left.begin()).value();
+    inputs_[i].source = left.front();
+    left.erase(left.begin());
   }
   return left.empty();
 }
 
 void Boundary::link_inputs() {
   if (!link_inputs_by_name() && !link_inputs_by_position()) {
-    return mismatch(fmt::format("the source's inputs are {}, but the candidate's are {}",
-                                names_of(source_, user_inputs(source_)), names_of(candidate_, user_inputs(candidate_))),
+    return mismatch(fmt::format("the source's inputs are {}, but the candidate's are {}", inputs_of(source_).list(),
+                                inputs_of(candidate_).list()),
                     "If inputs were renamed, declare each with --rename SOURCE=CANDIDATE.", {});
   }
   for (std::size_t i = 0; i < candidate_.user_input_count(); ++i) {
     if (inputs_[i].source) check_input(i);
   }
+}
+
+// A signature's callers reach only what it lists, and only by its names.
+void Boundary::check_ports() {
+  if (source_.signature.key.empty() || candidate_.signature.inputs.size() + candidate_.signature.outputs.size() == 0)
+    return;
+  const auto check = [&](std::string_view kind, const PortNames& own, const PortNames& other, std::size_t from,
+                         std::size_t to) {
+    if (to >= other.tensors.size() || !own.is_port(from)) return;
+    if (!other.is_port(to)) {
+      mismatch(fmt::format("the candidate's signature lacks the {} '{}'", kind, own.name(from)), "", {}, false);
+    } else if (own.name(from) != other.name(to)) {
+      report_.warn({"note", fmt::format("the {} '{}' is called '{}' in the candidate's signature", kind, own.name(from),
+                                        other.name(to))});
+    }
+  };
+  const PortNames own_inputs = inputs_of(source_), other_inputs = inputs_of(candidate_);
+  const PortNames own_outputs = outputs_of(source_), other_outputs = outputs_of(candidate_);
+  for (std::size_t i = 0; i < inputs_.size(); ++i)
+    check("input", own_inputs, other_inputs, inputs_[i].source.value_or(SIZE_MAX), i);
+  for (const OutputLink& link : outputs_) check("output", own_outputs, other_outputs, link.source, link.candidate);
 }
 
 void Boundary::check_input(std::size_t candidate) {
@@ -160,44 +201,58 @@ void Boundary::check_input(std::size_t candidate) {
            fix, {{.node = wanted.name}});
 }
 
-void Boundary::link_outputs() {
-  const auto ids = user_outputs(source_);
+// The source's outputs that the candidate is to have, in the order in which they stand for its own.
+std::vector<std::size_t> Boundary::kept_outputs() const {
+  const PortNames own = outputs_of(source_);
+  if (settings_.boundary.kept_outputs.empty()) return order_against(own, outputs_of(candidate_), candidate_);
   std::vector<std::size_t> kept;
   for (const std::string& name : settings_.boundary.kept_outputs) {
-    std::optional<std::size_t> found = find_named(source_, ids, name);
-    for (std::size_t i = 0; i < ids.size() && !found; ++i) {
+    std::optional<std::size_t> found = own.find(name);
+    for (std::size_t i = 0; i < own.tensors.size() && !found; ++i) {
       if (name == std::to_string(i)) found = i;
     }
-    require(found.has_value(), "--keep-output: the source has no output '{}'; it has {}", name, names_of(source_, ids));
+    require(found.has_value(), "--keep-output: the source has no output '{}'; it has {}", name, own.list());
     kept.push_back(found.value_or(0));
   }
-  for (std::size_t i = 0; settings_.boundary.kept_outputs.empty() && i < ids.size(); ++i) kept.push_back(i);
-  if (kept.size() != candidate_.user_output_count()) {
+  return kept;
+}
+
+void Boundary::link_outputs() {
+  const PortNames own = outputs_of(source_), other = outputs_of(candidate_);
+  const Graph& graph = source_.entry();
+  std::vector<std::size_t> kept = kept_outputs();
+  if (kept.size() != other.tensors.size()) {
     std::vector<Origin> blamed;
     for (const std::size_t position : kept) {
-      const bool present =
-          find_named(candidate_, user_outputs(candidate_), source_.entry().value(ids[position]).name).has_value();
-      if (!present && blamed.empty())
-        blamed.push_back(origin_of(source_.entry(), Dataflow(source_.entry()), ids[position]));
+      if (!other.find(own.name(position)) && blamed.empty())
+        blamed.push_back(origin_of(graph, Dataflow(graph), graph.outputs[position]));
     }
-    return mismatch(
-        fmt::format("{} outputs are expected ({}), but the candidate has {} ({})", kept.size(), names_of(source_, ids),
-                    candidate_.user_output_count(), names_of(candidate_, user_outputs(candidate_))),
-        "If only some outputs were kept, declare each with --keep-output NAME.", std::move(blamed));
+    return mismatch(fmt::format("{} outputs are expected ({}), but the candidate has {} ({})", kept.size(), own.list(),
+                                other.tensors.size(), other.list()),
+                    "If only some outputs were kept, declare each with --keep-output NAME.", std::move(blamed));
   }
-  // Renamed outputs take the places of their new names; the others keep their order in the places that are left.
+  // Outputs take the places of their new names, or of their names in a signature. The others keep their order.
   std::vector<std::optional<std::size_t>> sources(kept.size());
-  for (const auto& [from, to] : settings_.boundary.renamed) {
-    const auto source = std::find(kept.begin(), kept.end(), find_named(source_, ids, from));
-    const auto place = find_named(candidate_, user_outputs(candidate_), to);
-    if (source == kept.end() || !place || sources[*place]) continue;
+  const auto link = [&](std::optional<std::size_t> from, std::optional<std::size_t> place) {
+    const auto source = std::find(kept.begin(), kept.end(), from);
+    if (source == kept.end() || !place || sources[*place]) return;
     sources[*place] = *source;
     kept.erase(source);
+  };
+  for (const auto& [from, to] : settings_.boundary.renamed) link(own.find(from), other.find(to));
+  for (const Signature::Port& port : own.ports) {
+    if (const auto place = other.find(port.name); place && other.is_port(*place)) link(port.position, place);
   }
-  for (std::size_t place = 0, next = 0; place < sources.size(); ++place) {
-    const std::size_t source = sources[place] ? sources[place].value_or(0) : kept[next++];
+  const bool are_both_circle = source_.dialect == Dialect::Circle && candidate_.dialect == Dialect::Circle;
+  const std::vector<std::size_t> named = places_by_name(own, other, are_both_circle);
+  for (std::size_t i = 0; i < named.size(); ++i) link(i, named[i]);
+  for (const std::size_t place : order_against(other, own, source_)) {
+    if (!sources[place]) link(kept.front(), place);
+  }
+  for (std::size_t place = 0; place < sources.size(); ++place) {
+    const std::size_t source = sources[place].value_or(0);
     outputs_.push_back(
-        {source, place, declared_layout(settings_.boundary.nhwc_outputs, source_.entry().value(ids[source]))});
+        {source, place, declared_layout(settings_.boundary.nhwc_outputs, graph.value(graph.outputs[source]))});
   }
 }
 
@@ -223,10 +278,10 @@ void Boundary::link_states() {
       if (!is_buffer) continue;
       inputs_[other->input].source = state.input;
       carries_state_ = !settings_.single_call;
-      const bool alike = state.initial.type() == other->initial.type();
-      const Scale scale = scale_of(state.initial);
-      if (alike && score(deviation(state.initial, other->initial, scale, Nans::MustMatch), scale).times_noise <= 1)
-        continue;
+      const Tensor wanted = as_held(as_reals(source_, state), candidate_, *other), given = as_reals(candidate_, *other);
+      const bool alike = wanted.type() == given.type();
+      const Scale scale = scale_of(wanted);
+      if (alike && score(deviation(wanted, given, scale, Nans::MustMatch), scale).times_noise <= 1) continue;
       mismatch(fmt::format("the buffer '{}' starts with other content in the candidate", state.name), "", writer,
                !alike);
     } else if (!is_buffer) {
@@ -244,7 +299,7 @@ void Boundary::link_states() {
   for (std::size_t i = 0; i < linked.size(); ++i) {
     const State& extra = candidate_.states[i];
     if (linked[i] || !extra.initial.defined()) continue;
-    inputs_[extra.input].fixed = extra.initial;
+    inputs_[extra.input].fixed = as_reals(candidate_, extra);
     report_.single_call = settings_.single_call;
     if (settings_.single_call) continue;
     mismatch(fmt::format("the candidate updates a buffer '{}', which the source does not", extra.name),
@@ -255,7 +310,8 @@ void Boundary::link_states() {
 
 std::vector<Shape> Boundary::common_input_shapes() const {
   std::vector<Shape> shapes;
-  for (const ValueId id : user_inputs(source_)) shapes.push_back(source_.entry().value(id).type.shape);
+  for (const ValueId id : std::span(source_.entry().inputs).first(source_.user_input_count()))
+    shapes.push_back(source_.entry().value(id).type.shape);
   for (std::size_t i = 0; i < candidate_.user_input_count(); ++i) {
     if (!inputs_[i].source) continue;
     const Shape& taken = candidate_.entry().value(candidate_.entry().inputs[i]).type.shape;
@@ -274,7 +330,9 @@ std::vector<Tensor> Boundary::candidate_inputs(const std::vector<Tensor>& source
     const InputLink& link = inputs_[i];
     const Value& taken = candidate.value(candidate.inputs[i]);
     if (!link.source) {
-      inputs.push_back(link.fixed.cast(taken.type.dtype));
+      const bool is_on_grid = is_quantized(taken) && is_floating(link.fixed.dtype());
+      inputs.push_back(is_on_grid ? quantize(link.fixed, *taken.quantization, taken.type.dtype)
+                                  : link.fixed.cast(taken.type.dtype));
       continue;
     }
     const Value& given = source_.entry().value(source_.entry().inputs[*link.source]);

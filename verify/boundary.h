@@ -45,7 +45,9 @@ class Boundary {
   bool link_inputs_by_name();
   bool link_inputs_by_position();
   void check_input(std::size_t candidate);
+  std::vector<std::size_t> kept_outputs() const;
   void link_outputs();
+  void check_ports();
   void link_states();
   void mismatch(std::string message, std::string fix, std::vector<Origin> blamed, bool fatal = true);
 

@@ -105,7 +105,9 @@ Exprs max_pool(Arguments& args) {
     const Windows windows = windows_of(args, x);
     const bool is_dense = std::all_of(windows.begin(), windows.end(), [](const Window& w) { return w.dilation == 1; });
     if (is_dense && is_floating(x.dtype()) && !args.is_needed(1)) {
-      return {pool("MAX_POOL_2D", x, windows, pads_itself(x, windows) ? std::nullopt : std::optional(-kInfinity))};
+      // ONE's calibration passes over the lowest float, but takes -inf for the data's minimum.
+      const double filler = is_floating(x.dtype()) ? -highest_real(x.dtype()) : -kInfinity;
+      return {pool("MAX_POOL_2D", x, windows, pads_itself(x, windows) ? std::nullopt : std::optional(filler))};
     }
     Exprs taps;
     for (int axis = 1; axis < x.rank() - 1; ++axis) taps.push_back(taps_of(x, axis, windows[axis - 1]));

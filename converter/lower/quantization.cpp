@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "converter/lower/lowerings.h"
@@ -111,6 +112,110 @@ Exprs choose_grid(Arguments& args) {
   return {scale, minimum(lowest - round_even(low / scale), highest)};
 }
 
+// The input with each axis that its blocks divide split in two, so that a value for each block broadcasts against it.
+struct Blocks {
+  explicit Blocks(Arguments& args) : whole(args.operand("input", DType::Float32)) {
+    Sizes block(whole.rank(), 1), split_sizes;
+    if (args.has("block_size")) {
+      block = args.sizes("block_size");
+    } else {
+      const Size last = whole.size(whole.rank() - 1);
+      block.back() = args.has("group_size") ? smaller(args.size("group_size"), last) : last;
+    }
+    require(std::ssize(block) == whole.rank(), "the block has {} axes, and the tensor {}", block.size(), whole.rank());
+    for (int axis = 0; axis < whole.rank(); ++axis) {
+      const Size count = block[axis].is(1) ? whole.size(axis) : whole.size(axis) / block[axis];
+      counts.push_back(count);
+      if (block[axis].is(1) || !count.is(1)) {
+        split_sizes.push_back(count);
+        grid_sizes.push_back(count);
+        kept_counts.push_back(count);
+      }
+      if (block[axis].is(1)) continue;
+      within.push_back(static_cast<int>(split_sizes.size()));
+      split_sizes.push_back(block[axis]);
+      grid_sizes.emplace_back(1);
+    }
+    split = reshape(whole, split_sizes);
+  }
+
+  Expr for_each(Arguments& args, std::string_view name, std::string_view plural) const {
+    const Expr given = args.operand(args.either(name, plural), DType::Float32);
+    return given.defined() ? reshape(given, grid_sizes) : Term(0).like(whole);
+  }
+  Expr joined(Expr x) const {
+    Sizes sizes;
+    for (int axis = 0; axis < whole.rank(); ++axis) sizes.push_back(whole.size(axis));
+    return reshape(x, sizes);
+  }
+  // Each block's range, widened to include 0.
+  Expr low() const { return minimum(amin(split, within, true), 0); }
+  Expr high() const { return relu(amax(split, within, true)); }
+
+  Expr whole, split;
+  Sizes counts, kept_counts, grid_sizes;
+  Axes within;
+};
+
+std::pair<double, double> limits_of(Arguments& args, std::string_view dtype) {
+  const DType stored = args.raw(dtype).dtype();
+  return {args.real_or("quant_min", static_cast<double>(lowest_integer(stored))),
+          args.real_or("quant_max", static_cast<double>(highest_integer(stored)))};
+}
+
+// The rounding of half precision would decide the levels, and Circle's operators compute in float32.
+void refuse_half_precision(Arguments& args) {
+  if (byte_width(args.source_value("input").type.dtype) == 2)
+    fail(ErrorKind::Unsupported, "it quantizes data of half precision");
+}
+
+Expr quantize_blocks(Arguments& args) {
+  refuse_half_precision(args);
+  const Blocks blocks(args);
+  const auto [lowest, highest] = limits_of(args, args.either("output_dtype", "dtype"));
+  const Expr steps = blocks.split * (1 / blocks.for_each(args, "scale", "scales"));
+  const Expr zeros = blocks.for_each(args, "zero_point", "zero_points");
+  return blocks.joined(
+      clamp(args.name_has("affine") ? round_even(steps) + zeros : round_even(steps + zeros), lowest, highest));
+}
+
+Expr dequantize_blocks(Arguments& args) {
+  args.ignore({"input_dtype", "dtype", "output_dtype", "quant_min", "quant_max"});
+  const Blocks blocks(args);
+  return blocks.joined((blocks.split - blocks.for_each(args, "zero_point", "zero_points")) *
+                       blocks.for_each(args, "scale", "scales"));
+}
+
+Exprs choose_affine(Arguments& args) {
+  refuse_half_precision(args);
+  args.ignore({"scale_dtype", "zero_point_dtype"});
+  const Blocks blocks(args);
+  const std::string mapping = args.one_of("mapping_type", {"ASYMMETRIC", "SYMMETRIC", "SYMMETRIC_NO_CLIPPING_ERR"});
+  const auto [lowest, highest] = limits_of(args, "target_dtype");
+  const Expr low = blocks.low(), high = blocks.high();
+  Expr scale = mapping == "ASYMMETRIC"  ? (high - low) / (highest - lowest)
+               : mapping == "SYMMETRIC" ? maximum(-low, high) / ((highest - lowest) / 2)
+                                        : maximum(low / lowest, high / highest);
+  scale = maximum(scale, args.real_or("eps", FLT_MIN));
+  const Expr zero = mapping == "ASYMMETRIC"
+                        ? minimum(lowest - round_even(low / scale), highest)
+                        : broadcast_to(Term(std::trunc((highest + lowest + 1) / 2)).like(scale), blocks.grid_sizes);
+  const Sizes& sizes = args.flag("keepdim") ? blocks.counts : blocks.kept_counts;
+  return {reshape(scale, sizes), reshape(zero, sizes)};
+}
+
+Exprs choose_by_token(Arguments& args) {
+  refuse_half_precision(args);
+  const Blocks blocks(args);
+  const Expr low = blocks.low(), high = blocks.high();
+  if (!args.name_has("asymmetric"))
+    return {reshape(maximum(maximum(-low, high), 1e-5) / 127, blocks.counts),
+            broadcast_to(Term(0).like(low), blocks.counts)};
+  const Expr scale = maximum((high - low) / 255, double{FLT_EPSILON}), below = low / scale, above = high / scale;
+  const Expr zero = round_even(clamp(select(below + above > 1, -128 - below, 127 - above), -128, 127));
+  return {reshape(scale, blocks.counts), reshape(zero, blocks.counts)};
+}
+
 }  // namespace
 
 void add_quantization(Lowerings& table) {
@@ -121,6 +226,17 @@ void add_quantization(Lowerings& table) {
   table.add("quantized_decomposed::dequantize_per_tensor quantized_decomposed::dequantize_per_channel",
             dequantize_node);
   table.add("quantized_decomposed::choose_qparams quantized_decomposed::choose_qparams_symmetric", choose_grid);
+  table.add(
+      "torchao::quantize_affine quantized_decomposed::quantize_per_token "
+      "quantized_decomposed::quantize_per_channel_group",
+      quantize_blocks);
+  table.add(
+      "torchao::dequantize_affine quantized_decomposed::dequantize_per_token "
+      "quantized_decomposed::dequantize_per_channel_group",
+      dequantize_blocks);
+  table.add("torchao::choose_qparams_affine", choose_affine);
+  table.add("quantized_decomposed::choose_qparams_per_token quantized_decomposed::choose_qparams_per_token_asymmetric",
+            choose_by_token);
 }
 
 }  // namespace circlet::converter

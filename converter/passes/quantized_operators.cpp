@@ -32,7 +32,8 @@ void sink_dequantize(Builder& builder, NodeId id) {
   // The padding of a max pool need only lose to every element, as the lowest integer does.
   if (node.op == "PADV2") {
     const NodeId reader = builder.editor().only_reader(node.outputs[0]);
-    if (!inputs[2].is_all(-kInfinity) || reader == kNoNode || builder.editor().node(reader).op != "MAX_POOL_2D") return;
+    const bool is_lowest = inputs[2].is_all(-kInfinity) || inputs[2].is_all(-highest_real(DType::Float32));
+    if (!is_lowest || reader == kNoNode || builder.editor().node(reader).op != "MAX_POOL_2D") return;
     inputs[2] = on_grid_of(stored, builder.integer(stored.dtype(), lowest_integer(stored.dtype())));
   }
   const TensorType real = builder.editor().value(node.outputs[0]).type;

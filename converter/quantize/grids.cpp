@@ -64,6 +64,12 @@ QuantizedType weight_grid(const Tensor& weights, std::size_t channel_axis, Weigh
   QuantizedType grid{scheme.dtype, {.axis = scheme.per_channel ? static_cast<std::int32_t>(channel_axis) : 0}};
   for (std::size_t c = 0; c < channels; ++c)
     append_channel(grid, ranges[c], scheme.dtype != DType::UInt8, least_scales[c]);
+  if (scheme.repeats_scale && !scheme.per_channel) {
+    const auto count = static_cast<std::size_t>(weights.shape()[channel_axis]);
+    const Quantization one = grid.quantization;
+    grid.quantization = {std::vector(count, one.scales[0]), std::vector(count, one.zero_points[0]),
+                         static_cast<std::int32_t>(channel_axis)};
+  }
   return grid;
 }
 

@@ -18,6 +18,7 @@ std::optional<QuantizedType> prescribed_grid(std::string_view op, DType dtype, s
 struct WeightScheme {
   DType dtype;
   bool per_channel;
+  bool repeats_scale = false;  // one scale, written out for each channel
 };
 
 // Weights are asymmetric in uint8, and otherwise symmetric. With `bias`, a channel's scale is made large enough for

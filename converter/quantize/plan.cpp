@@ -13,6 +13,9 @@ namespace {
 
 // Values this large are masks, not data. A grid that held one would round all the data to zero.
 constexpr double kMaskMagnitude = 1e9;
+// A tensor that spans fewer steps than this has lost half of its 8 bits.
+constexpr double kFewestSteps = 16;
+constexpr std::size_t kMostNamed = 8;
 
 Value scaled_value(DType dtype, Shape shape, std::size_t scales = 1) {
   return {.type = {dtype, std::move(shape)},
@@ -28,12 +31,19 @@ class QuantizationPlanner {
 
   std::vector<NodePlan> plan(std::vector<std::string>& notes) {
     for (const Node& node : graph_.nodes) plans_.push_back(plan_node(node));
+    keep_padding_with_its_pool();
     share_ranges();
     widen_divisors();
     for (const auto& [reason, operators] : left_in_float_) {
       std::string list;
       for (const auto& [op, count] : operators) list += fmt::format("{}{} {}", list.empty() ? "" : ", ", count, op);
       notes.push_back(fmt::format("left in float, since {}: {}", reason, list));
+    }
+    for (const std::string& name : crushing_) {
+      notes.push_back(
+          fmt::format("the concatenation '{0}' leaves one of its parts fewer than {1} steps; to spare it, "
+                      "use --layer {0}=float",
+                      name, kFewestSteps));
     }
     return std::move(plans_);
   }
@@ -49,17 +59,57 @@ class QuantizationPlanner {
   // Any value at or below the data's lowest does for such padding, so it must not widen the range.
   bool pads_for_max_pool(const Node& node) const {
     if (node.op != "PADV2" || node.inputs.size() < 3 || !graph_.value(node.inputs[2]).is_constant()) return false;
-    const std::vector<std::size_t>& readers = flow_.readers(node.outputs[0]);
     const double padding = ranges_[index(node.inputs[2])].lowest;
-    return padding < 0 && padding <= ranges_[index(node.inputs[0])].lowest && !readers.empty() &&
+    return padding < 0 && padding <= ranges_[index(node.inputs[0])].lowest && feeds_only_max_pools(node.outputs[0]);
+  }
+
+  static bool rearranges(const Node& node) { return node.op == "TRANSPOSE" || node.op == "RESHAPE"; }
+
+  bool is_output(ValueId id) const {
+    return std::find(graph_.outputs.begin(), graph_.outputs.end(), id) != graph_.outputs.end();
+  }
+
+  // The value after the rearrangements that alone read it.
+  ValueId rearranged(ValueId id) const {
+    while (!is_output(id) && flow_.readers(id).size() == 1 && rearranges(graph_.nodes[flow_.readers(id)[0]]))
+      id = graph_.nodes[flow_.readers(id)[0]].outputs[0];
+    return id;
+  }
+
+  bool feeds_only_max_pools(ValueId id) const {
+    const std::vector<std::size_t>& readers = flow_.readers(rearranged(id));
+    return !readers.empty() && !is_output(rearranged(id)) &&
            std::all_of(readers.begin(), readers.end(),
                        [&](std::size_t n) { return graph_.nodes[n].op == "MAX_POOL_2D"; });
+  }
+
+  // Nor may it widen the range of the padded tensor, in any arrangement.
+  void forget_padding(const Node& node) {
+    const ValueId last = rearranged(node.outputs[0]);
+    for (ValueId id = node.outputs[0];; id = graph_.nodes[flow_.readers(id)[0]].outputs[0]) {
+      ranges_[index(id)] = ranges_[index(node.inputs[0])];
+      may_hold_mask_[index(id)] = may_hold_mask_[index(node.inputs[0])];
+      if (id == last) return;
+    }
+  }
+
+  // Whether one grid for all that the node joins leaves some operand only a few steps, as scores get beside boxes.
+  bool crushes_an_operand(const Node& node, DType dtype) const {
+    if (node.op != "CONCATENATION" && node.op != "PACK") return false;
+    const double step = grid_for(ranges_[index(node.outputs[0])], dtype).quantization.scales[0];
+    return std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) {
+      const double span = ranges_[index(id)].highest - ranges_[index(id)].lowest;
+      return flow_.varies(id) && span > 0 && span < kFewestSteps * step;
+    });
   }
 
   // A mask may be all zeros on the samples, so it is followed from its constant to the operator that spends it.
   bool touches_mask(const Node& node, GridRule rule) {
     const auto holds_mask = [&](ValueId id) { return id != kNoValue && may_hold_mask_[index(id)]; };
-    if (pads_for_max_pool(node)) return may_hold_mask_[index(node.outputs[0])] = holds_mask(node.inputs[0]);
+    if (pads_for_max_pool(node)) {
+      forget_padding(node);
+      return holds_mask(node.inputs[0]);
+    }
     const bool reads_mask = std::any_of(node.inputs.begin(), node.inputs.end(), holds_mask);
     const bool passes_on = rule == GridRule::Inherited || rule == GridRule::Shared || node.op == "ADD" ||
                            node.op == "SUB" || node.op == "MUL" || node.op == "FILL";
@@ -91,14 +141,15 @@ class QuantizationPlanner {
       for (ValueId& id : *ids) {
         if (id == kNoValue) continue;
         const TensorType& type = graph_.value(id).type;
-        id = trial.add_value(is_float(id) ? scaled_value(plan.dtype, type.shape) : Value{.type = type});
+        id = trial.add_value(is_float(id) ? scaled_value(plan.dtype, type.shape) : graph_.value(id));
       }
     }
     if (const auto grid = prescribed_grid(node.op, plan.dtype, options_.target))
       trial.value(node.outputs[0]).quantization = grid->quantization;
     if (weighted_slots(node)) {
       Value& weights = trial.value(node.inputs[1]);
-      weights = scaled_value(plan.weights.dtype, weights.type.shape, plan.weights.per_channel ? 2 : 1);
+      weights = scaled_value(plan.weights.dtype, weights.type.shape,
+                             plan.weights.per_channel || plan.weights.repeats_scale ? 2 : 1);
     }
     return !target_refusal(target, trial, node);
   }
@@ -108,13 +159,17 @@ class QuantizationPlanner {
     std::optional<Target> target = options_.target;
     if (!target && plan.dtype == DType::Int8 && target_has(Target::Litert, node.op)) target = Target::Litert;
     if (!target) return plan;
+    if (target == Target::Litert && plan.dtype != DType::UInt8 && (node.op == "DIV" || node.op == "SQRT"))
+      return leave(node, "only recent releases of litert run them on signed integers");
     if (!can_quantize(DType::Float32, plan.dtype, target) && !goes_through_uint8(plan.dtype, target)) {
       return leave(node, fmt::format("{} cannot QUANTIZE floats to {}", target_name(*target), dtype_name(plan.dtype)));
     }
     for (const DType weights : {DType{plan.weights.dtype}, plan.dtype == DType::Int16 ? DType::Int8 : plan.dtype}) {
       for (const bool per_channel : {options_.per_channel, false}) {
-        plan.weights = {weights, per_channel};
-        if (runs(*target, node, plan)) return plan;
+        for (const bool repeats_scale : {false, true}) {
+          plan.weights = {weights, per_channel, repeats_scale};
+          if (runs(*target, node, plan)) return plan;
+        }
       }
     }
     return leave(node, fmt::format("{} cannot run them in {}", target_name(*target), dtype_name(plan.dtype)));
@@ -132,6 +187,12 @@ class QuantizationPlanner {
     if (has_mask) return leave(node, "they handle masks or values that are not finite");
     if (const auto slots = weighted_slots(node); slots && !has_constant_weights(node, *slots)) {
       return leave(node, "their weights are not constant");
+    }
+    if (crushes_an_operand(node, dtype)) {
+      if (is_output(rearranged(node.outputs[0])) && !options_.quantized_boundary)
+        return leave(node, "they join outputs whose ranges are too unequal for one scale");
+      const std::string name = node.origins.empty() ? node.name : node.origins.front().node;
+      if (crushing_.size() < kMostNamed) crushing_.push_back(name);
     }
     const LayerChoice* choice = choice_for(node, options_.layers);
     const DType weights =
@@ -151,14 +212,27 @@ class QuantizationPlanner {
       ranges_[index(id)] = {2 * ranges_[index(id)].lowest, 2 * ranges_[index(id)].highest};
   }
 
+  // Before a pool that stays in float, the padding must still lose to every value.
+  void keep_padding_with_its_pool() {
+    const auto is_in_float = [&](std::size_t node) { return plans_[node].dtype == DType::Float32; };
+    for (std::size_t position = 0; position < graph_.nodes.size(); ++position) {
+      if (!pads_for_max_pool(graph_.nodes[position])) continue;
+      const ValueId last = rearranged(graph_.nodes[position].outputs[0]);
+      if (std::none_of(flow_.readers(last).begin(), flow_.readers(last).end(), is_in_float)) continue;
+      for (std::size_t node = position;; node = flow_.readers(graph_.nodes[node].outputs[0])[0]) {
+        plans_[node] = {};
+        if (graph_.nodes[node].outputs[0] == last) break;
+      }
+    }
+  }
+
   // What only a concatenation reads can be made on its grid at once.
   void share_ranges() {
     for (std::size_t position = graph_.nodes.size(); position-- > 0;) {
       const Node& node = graph_.nodes[position];
       if (plans_[position].dtype == DType::Float32 || (node.op != "CONCATENATION" && node.op != "PACK")) continue;
       for (const ValueId id : node.inputs) {
-        const bool is_output = std::find(graph_.outputs.begin(), graph_.outputs.end(), id) != graph_.outputs.end();
-        if (flow_.readers(id).size() == 1 && !is_output) ranges_[index(id)] = ranges_[index(node.outputs[0])];
+        if (flow_.readers(id).size() == 1 && !is_output(id)) ranges_[index(id)] = ranges_[index(node.outputs[0])];
       }
     }
   }
@@ -169,6 +243,7 @@ class QuantizationPlanner {
   std::vector<Range>& ranges_;
   std::vector<bool> may_hold_mask_;
   std::vector<NodePlan> plans_;
+  std::vector<std::string> crushing_;
   std::map<std::string, std::map<std::string, std::size_t>> left_in_float_;  // by reason, then by operator
 };
 

@@ -3,10 +3,26 @@
 #include <algorithm>
 
 namespace circlet {
+namespace {
+
+// A file with float16 weights widens each by a DEQUANTIZE.
+void widen_half_weights(Graph& graph) {
+  std::erase_if(graph.nodes, [&](const Node& node) {
+    if (node.op != "DEQUANTIZE" || node.inputs.empty() || node.inputs[0] == kNoValue || node.outputs.size() != 1)
+      return false;
+    const Tensor stored = graph.value(node.inputs[0]).constant;
+    if (!stored.defined() || !is_floating(stored.dtype())) return false;
+    graph.value(node.outputs[0]).constant = stored.cast(DType::Float32);
+    return true;
+  });
+}
+
+}  // namespace
 
 Shrinker::Shrinker(Model model, ShrinkOptions options, const CalibrationSet& samples, Parallel& parallel)
     : model_(std::move(model)), options_(std::move(options)), rounder_(options_.weights, parallel) {
   require_matches(model_, options_.layers);
+  if (options_.quantize) widen_half_weights(model_.entry());
   if (options_.quantize) ranges_ = calibrate(model_, samples, options_.quantize->percentile, parallel);
 }
 

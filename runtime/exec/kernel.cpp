@@ -1,6 +1,7 @@
 #include "runtime/exec/kernel.h"
 
 #include "runtime/core/error.h"
+#include "runtime/ir/refused_operators.h"
 
 namespace circlet {
 
@@ -56,6 +57,8 @@ void KernelTable::require_all(const Model& model) const {
       ++count;
       listing += fmt::format("\n  {} at node '{}'", printable(node.op), printable(node.name));
       if (const std::string line = node.source_line(); !line.empty()) listing += ", " + printable(line);
+      if (const std::string_view reason = reason_for_refusing(node.op); !reason.empty())
+        listing.append(": ").append(reason);
     }
   }
   if (count == 0) return;

@@ -26,6 +26,8 @@ constexpr Quantized kFolded{.grid = GridRule::Own, .folds = true};
 constexpr Quantized kKept{Scales::Kept};
 constexpr Quantized kInherited{Scales::Kept, GridRule::Inherited};
 constexpr Quantized kShared{Scales::Kept, GridRule::Shared};
+constexpr Quantized kInheritedButForOne{.scales = Scales::Kept, .grid = GridRule::Inherited, .one_rescales = true};
+constexpr Quantized kSharedButForOne{.scales = Scales::Kept, .grid = GridRule::Shared, .one_rescales = true};
 constexpr Quantized kIgnored{Scales::Ignored};
 
 constexpr Traits as(Numerics numerics, Form form) { return {numerics, form}; }

@@ -59,8 +59,9 @@ struct CircleOperator {
   struct Quantized {
     Scales scales = Scales::Applied;
     GridRule grid = GridRule::None;
-    bool may_rescale = false;  // some runtimes honour unequal grids of data and result, and others ignore them
-    bool folds = false;        // between DEQUANTIZE and QUANTIZE, its integer kernel may stand for all three
+    bool may_rescale = false;   // some runtimes honour unequal grids of data and result, and others ignore them
+    bool folds = false;         // between DEQUANTIZE and QUANTIZE, its integer kernel may stand for all three
+    bool one_rescales = false;  // ONE honours unequal grids, and runtimes for CPUs ignore them
   };
 
   std::string_view names;  // the operators that share the row, with spaces between

@@ -79,6 +79,11 @@ SizeBindings bind_sizes(const Model& model, const std::vector<Shape>& input_shap
     }
   }
   for (const SizeRange& range : model.size_ranges) check_range(range, bindings, axes);
+  for (const SizeGuard& guard : model.size_guards) {
+    if (guard.holds->evaluate(bindings) != 0) continue;
+    throw Error(ErrorKind::BadInput, fmt::format("these sizes break the export's guard {}", printable(guard.text)),
+                "The model takes another path for them. Export it again with inputs of such sizes.");
+  }
   return bindings;
 }
 

@@ -33,12 +33,36 @@ class Parser {
   explicit Parser(std::string_view text) : text_(text) {}
 
   Expression whole() {
-    Expression result = sum(0);
+    Expression result = condition(0);
     expect(peek() == '\0' && position_ == text_.size());
     return result;
   }
 
  private:
+  // Python's logic, as in an export's guards.
+  Expression condition(std::size_t depth) {
+    std::vector<Expression> options;
+    do {
+      std::vector<Expression> terms;
+      do {
+        terms.push_back(accept("not ") ? applied("Not", {comparison(depth)}) : comparison(depth));
+      } while (accept("and "));
+      options.push_back(terms.size() == 1 ? terms.front() : applied("And", std::move(terms)));
+    } while (accept("or "));
+    return options.size() == 1 ? options.front() : applied("Or", std::move(options));
+  }
+
+  Expression comparison(std::size_t depth) {
+    constexpr std::pair<std::string_view, std::string_view> kRelations[] = {
+        {"==", "Equality"},    {"!=", "Unequality"},    {"<=", "LessThan"},
+        {">=", "GreaterThan"}, {"<", "StrictLessThan"}, {">", "StrictGreaterThan"}};
+    const Expression left = sum(depth);
+    for (const auto& [sign, function] : kRelations) {
+      if (accept(sign)) return applied(function, {left, sum(depth)});
+    }
+    return left;
+  }
+
   Expression sum(std::size_t depth) {
     std::vector<Expression> terms{product(depth)};
     while (true) {
@@ -80,7 +104,7 @@ class Parser {
 
   Expression primary(std::size_t depth) {
     if (accept("(")) {
-      Expression inner = sum(depth + 1);
+      Expression inner = condition(depth + 1);
       expect(accept(")"));
       return inner;
     }

@@ -23,7 +23,7 @@ class SizeExpression {
   std::int64_t integer = 0;
   std::optional<std::int64_t> hint;  // its value on the sample inputs; outermost expressions only
 
-  // Reads SymPy's srepr, or the infix form of a range constraint.
+  // Reads SymPy's srepr, or the infix form of a range constraint or a guard.
   static std::shared_ptr<const SizeExpression> parse(std::string_view text, std::optional<std::int64_t> hint = {});
 
   // Nothing if a symbol is unbound or the function is unknown.
@@ -32,7 +32,7 @@ class SizeExpression {
   std::string text() const;  // as srepr
 };
 
-// The symbols' values for these user inputs. Throws BadInput if the sizes contradict each other or a declared range.
+// The symbols' values for these user inputs. Throws BadInput if the sizes contradict each other, a range or a guard.
 SizeBindings bind_sizes(const Model& model, const std::vector<Shape>& input_shapes);
 
 // A value's shape under `bindings`, or nothing if it depends on data.

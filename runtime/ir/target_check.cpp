@@ -7,7 +7,9 @@
 #include <set>
 
 #include "runtime/ir/circle_operator.h"
+#include "runtime/ir/recurrent_state.h"
 #include "runtime/ir/small_weights.h"
+#include "runtime/ir/unequal_grids.h"
 
 namespace circlet {
 namespace {
@@ -107,19 +109,13 @@ class UseDescriber {
       const bool per_channel = data.quantization && second->quantization && second->quantization->scales.size() > 1;
       note(per_channel, "per_channel");
       note(per_channel && second->type.dtype == DType::UInt8, "per_channel_uint8");
+      const std::size_t axis = row_.operands.weighted->channel_axis;
+      note(data.type.dtype == DType::Int8 && !per_channel && axis < filter.size() && filter[axis] > 1,
+           "per_tensor_int8");
       note(second->type.dtype == DType::Int16, "int16_weights");
       note(data.type.dtype == DType::Int16 && second->type.dtype == DType::Int8, "int16_by_int8");
     }
-    if (row_.quantized.may_rescale && data.quantization && !node_.outputs.empty()) {
-      const auto& result = graph_.value(node_.outputs[0]).quantization;
-      const bool differ = std::any_of(node_.inputs.begin(), node_.inputs.end(), [&](ValueId id) {
-        if (id == kNoValue || !result || !graph_.value(id).quantization) return false;
-        const Quantization& own = *graph_.value(id).quantization;
-        return own.scales != result->scales || own.zero_points != result->zero_points;
-      });
-      note(differ, "unequal_scales");
-      note(differ && data.type.dtype != DType::UInt8, "unequal_int8_scales");
-    }
+    describe_grids(data);
     note(!node_.outputs.empty() && data.type.dtype == graph_.value(node_.outputs[0]).type.dtype &&
              is_off_its_grid(node_.op, graph_.value(node_.outputs[0])),
          "other_grid");
@@ -139,8 +135,48 @@ class UseDescriber {
     }
   }
 
+  void describe_grids(const Value& data) {
+    const Value* second = input(1);
+    note(!state_slots(node_).empty() && !data.quantization && input(2) != nullptr && input(2)->quantization,
+         "weights_only");
+    if (!data.quantization || node_.outputs.empty()) return;
+    const bool is_16_bit = data.type.dtype == DType::Int16, differ = has_unequal_grids(graph_, node_);
+    note(differ && row_.quantized.may_rescale, "unequal_scales");
+    note(differ && row_.quantized.may_rescale && data.type.dtype != DType::UInt8, "unequal_int8_scales");
+    note(rescales_as_one_defines(graph_, node_), "one_rescales");
+    const auto is_shifted = [&](ValueId id) {
+      if (id == kNoValue || graph_.value(id).type.dtype != DType::Int16 || !graph_.value(id).quantization) return false;
+      const std::vector<std::int64_t>& zeros = graph_.value(id).quantization->zero_points;
+      return std::any_of(zeros.begin(), zeros.end(), [](std::int64_t zero) { return zero != 0; });
+    };
+    note(std::any_of(node_.inputs.begin(), node_.inputs.end(), is_shifted) || is_shifted(node_.outputs[0]),
+         "int16_zero_point");
+    if (is({"MEAN"}) && is_16_bit && second != nullptr) {
+      const bool is_over_image =
+          data.type.shape.size() == 4 && second->is_constant() && listed_axes(*second) == std::set<std::int64_t>{1, 2};
+      note(!is_over_image || !is_set("keep_dims"), "int16_off_images");
+    }
+    if (is({"PRELU"}) && second != nullptr && second->quantization) {
+      const Shape& slopes = second->type.shape;
+      const auto scales = std::ssize(second->quantization->scales);
+      const bool is_by_channel =
+          !slopes.empty() && !data.type.shape.empty() && scales == slopes.back() && scales == data.type.shape.back() &&
+          second->quantization->axis + 1 == std::ssize(slopes) &&
+          std::all_of(slopes.begin(), slopes.end() - 1, [](std::int64_t size) { return size == 1; });
+      note(is_16_bit ? !is_by_channel : scales != 1, "other_slopes");
+    }
+  }
+
+  // Of a tensor of rank 4.
+  static std::set<std::int64_t> listed_axes(const Value& list) {
+    std::set<std::int64_t> axes;
+    for (const std::int64_t axis : list.constant.to_integers()) axes.insert(axis < 0 ? axis + 4 : axis);
+    return axes;
+  }
+
   void describe_shapes(const Value& data, const Shape& result) {
     const Shape& shape = data.type.shape;
+    note(is({"PRELU"}) && is_static(shape) && is_static(result) && shape != result, "growing_data");
     note(is({"BATCH_MATMUL"}) && data.is_constant(), "constant_left");
     note(is({"RESHAPE"}) && std::find(shape.begin(), shape.end(), 0) != shape.end(), "no_elements");
     const auto is_computed = [&](std::size_t slot) { return input(slot) != nullptr && !input(slot)->is_constant(); };
@@ -149,8 +185,7 @@ class UseDescriber {
     note(is({"WHILE"}) && std::any_of(node_.inputs.begin(), node_.inputs.end(), is_dynamic), "dynamic_operand");
     const bool drops_axes = shape.size() == 4 && (result.size() == 2 || result.size() == 3);
     if (drops_axes && input(1) != nullptr && input(1)->is_constant() && row_.operands.family == Family::Reduces) {
-      std::set<std::int64_t> axes;
-      for (const std::int64_t axis : input(1)->constant.to_integers()) axes.insert(axis < 0 ? axis + 4 : axis);
+      const std::set<std::int64_t> axes = listed_axes(*input(1));
       note(axes != std::set<std::int64_t>{1, 2} && axes != std::set<std::int64_t>{3}, "other_image_axes");
     }
   }

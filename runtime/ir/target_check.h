@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,5 +21,7 @@ struct TargetProblem {
 
 // Every node of a Circle model that the target cannot run.
 std::vector<TargetProblem> check_target(Target target, const Model& model);
+// What it refuses beyond single nodes: the versions that the file asks for, variables, dynamic inputs, types.
+std::set<std::string> file_refusals(Target target, const Model& model);
 
 }  // namespace circlet

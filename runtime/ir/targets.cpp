@@ -8,6 +8,7 @@
 #include <map>
 
 #include "runtime/ir/circle_operator.h"
+#include "runtime/ir/recurrent_state.h"
 
 namespace circlet {
 namespace {
@@ -43,6 +44,12 @@ constexpr std::pair<std::string_view, std::string_view> kFeatures[] = {
     {"ggml_wide_indices", "int64 indices into GGML weights"},
     {"per_channel", "a scale for each channel"},
     {"per_channel_uint8", "uint8 weights with a scale for each channel"},
+    {"per_tensor_int8", "int8 weights with one scale for all channels"},
+    {"int16_zero_point", "a zero point on int16"},
+    {"int16_off_images", "int16 data, other than over axes 1 and 2 of rank 4 with keep_dims"},
+    {"other_slopes", "other slopes than one scale in uint8, or one for each channel in int16"},
+    {"growing_data", "slopes that make the result larger than the data"},
+    {"one_rescales", "operands and a result of unequal scales, which it ignores"},
     {"int16_weights", "int16 weights"},
     {"int16_by_int8", "int8 weights on int16 data"},
     {"unequal_scales", "operands and a result of unequal scales"},
@@ -152,8 +159,9 @@ std::optional<std::string> target_refusal(Target target, const OperatorUse& use)
   }
   for (const auto& [feature, description] : kFeatures) {
     if (!contains(use.features, feature)) continue;
-    const bool is_recurrent = use.op == "UNIDIRECTIONAL_SEQUENCE_LSTM" || use.op == "SVDF" || use.op == "GRU";
-    if (contains(words, fmt::format("-{}", feature)) || (feature == "rare_activation" && !is_recurrent)) {
+    const bool is_recurrent = !state_slots({.op = std::string(use.op)}).empty() || use.op == "GRU";
+    const bool none_has_it = feature == "one_rescales" || (feature == "rare_activation" && !is_recurrent);
+    if (none_has_it || contains(words, fmt::format("-{}", feature))) {
       return fmt::format("cannot run {} with {}", use.op, description);
     }
   }

@@ -182,6 +182,6 @@ def test_a_near_miss_for_inputs_is_named(circlet, tmp_path, kind):
         assert "in.npz" in message and advice in message
 
 
-def test_swapped_models_are_named(circlet, tmp_path):
+def test_an_export_can_be_the_candidate(circlet, tmp_path):
     circlet("convert", MODEL, "-o", tmp_path / "model.circle")
-    assert "swapped" in circlet("verify", tmp_path / "model.circle", MODEL, status=2).stderr
+    circlet("verify", tmp_path / "model.circle", MODEL)

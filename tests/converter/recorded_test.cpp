@@ -49,13 +49,30 @@ struct Refusal {
   std::string_view program, targets, words;
 };
 constexpr Refusal kRefusals[] = {
-    {"autocast", "luci onert", "float16"},           {"double_precision", "luci onert litert", "float64"},
-    {"dynamic_recurrent", "onert", "dynamic shape"}, {"empty_tensors", "onert", "an empty operand"},
-    {"half_block", "luci onert", "float16"},         {"half_precision", "luci onert", "float16"},
-    {"promotion", "onert", "CAST for int8"},         {"quantize_pairs", "onert", "CAST for int8"},
-    {"rare_composites", "luci onert", "WHERE"},      {"rare_functions", "luci onert litert", "float64"},
-    {"sizes_from_data", "luci onert", "WHERE"},      {"steps", "onert", "CAST for int8"},
-    {"suppression", "luci onert", "WHERE"},          {"unique_values", "luci onert", "WHERE"},
+    {"autocast", "luci onert", "float16"},
+    {"double_precision", "luci onert litert", "float64"},
+    {"dynamic_recurrent", "onert", "dynamic shape"},
+    {"empty_tensors", "onert", "an empty operand"},
+    {"half_block", "luci onert", "float16"},
+    {"half_precision", "luci onert", "float16"},
+    {"promotion", "onert", "CAST for int8"},
+    {"quantize_pairs", "onert", "CAST for int8"},
+    {"rare_composites", "luci onert", "WHERE"},
+    {"rare_functions", "luci onert litert", "float64"},
+    {"sizes_from_data", "luci onert", "WHERE"},
+    {"steps", "onert", "CAST for int8"},
+    {"suppression", "luci onert", "WHERE"},
+    {"unique_values", "luci onert", "WHERE"},
+    {"derived_sizes", "luci", "dynamic size"},
+    {"dynamic_branches", "luci", "dynamic size"},
+    {"dynamic_recurrent", "luci", "dynamic size"},
+    {"dynamic_resampling", "luci", "dynamic size"},
+    {"dynamic_sequence", "luci", "dynamic size"},
+    {"dynamic_sequence_core", "luci", "dynamic size"},
+    {"rotary_embedding", "luci", "dynamic size"},
+    {"strides", "luci", "dynamic size"},
+    {"quantize_by_blocks", "onert", "CAST for int8"},
+    {"quantize_by_tokens", "onert", "CAST for int8"},
 };
 
 std::optional<std::string_view> expected_refusal(const std::string& name, Target target) {

@@ -62,6 +62,8 @@ def size_expression_seeds() -> Iterator[bytes]:
 
 def circle_seeds() -> Iterator[bytes]:
     yield from (path.read_bytes() for path in FIXTURES.rglob("*") if path.suffix in (".circle", ".tflite"))
+    with zipfile.ZipFile(FIXTURES / "circle" / "litert.zip") as archive:
+        yield from (archive.read(name) for name in archive.namelist() if name.endswith(".tflite"))
     with zipfile.ZipFile(FIXTURES / "circle" / "operators.zip") as archive:
         cases = io.BytesIO(archive.read("cases.bin"))
         for line in archive.read("index.txt").splitlines():

@@ -17,6 +17,7 @@ UNUSED_IN_EXPORTS = re.compile(
 )
 NAMED_DEFAULTS = {
     "dtype=4": "dtype=int64",
+    "output_dtype=6": "output_dtype=float32",
     "memory_format=0": "memory_format=contiguous_format",
 }
 

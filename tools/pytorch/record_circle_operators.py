@@ -117,7 +117,7 @@ def instance_norm() -> None:
 def gru() -> None:
     """Circle has Keras's order of gates: the update gate comes before the reset gate."""
     module, x, state = nn.GRU(3, 4), torch.randn(5, 1, 3), torch.randn(1, 4)
-    names = ("weight_hh_l0", "bias_hh_l0", "weight_ih_l0", "bias_ih_l0")
+    names = ("weight_ih_l0", "bias_ih_l0", "weight_hh_l0", "bias_hh_l0")
     weights = [getattr(module, name).unflatten(0, (3, 4))[[1, 0, 2]].flatten(0, 1) for name in names]
     save_operator("gru", "GRU", [x, *weights, state], module(x, state[None])[1], "GRU")
 

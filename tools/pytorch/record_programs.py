@@ -1,4 +1,4 @@
-"""Records tests/fixtures/programs from real PyTorch. Needs torch, torchvision and tico.
+"""Records tests/fixtures/programs from real PyTorch. Needs torch, torchvision, torchao and tico.
 
 python tools/pytorch/record_programs.py [NAME...]
 """
@@ -15,6 +15,7 @@ import elementwise_programs
 import graph_programs
 import layer_programs
 import numerical_programs
+import quantized_programs
 import tensor_programs
 import torch
 
@@ -59,6 +60,7 @@ def main() -> None:
         complex_programs,
         numerical_programs,
         edge_programs,
+        quantized_programs,
     ):
         torch.manual_seed(0)
         for program in family.programs():

@@ -10,6 +10,7 @@
 #include "runtime/ir/circle_operator.h"
 #include "runtime/ir/dataflow.h"
 #include "runtime/ir/quantization.h"
+#include "runtime/ir/recurrent_state.h"
 
 namespace circlet::verify {
 namespace {
@@ -57,6 +58,7 @@ class Linter {
       }
       if (const auto slots = weighted_slots(node)) check_weighted(node, *slots);
       check_scale_changes(node, path);
+      if (node.op.ends_with("LSTM")) check_lstm(node);
       if (node.op == "PADV2") check_padding(node);
     }
   }
@@ -100,6 +102,7 @@ class Linter {
     const std::string name =
         q.scales.size() == 1 ? fmt::format("'{}'", value.name) : fmt::format("channel {} of '{}'", channel, value.name);
     const double scale = q.scales[channel];
+    if (scale == 0 && value.is_constant() && q.scales.size() > 1) return true;  // a pruned channel
     if (!(scale > 0) || std::isinf(scale)) {
       fault(fmt::format("{} has the scale {}", name, scale),
             "A scale must be positive and finite. Was an infinity calibrated?");
@@ -154,7 +157,7 @@ class Linter {
   void check_scale_changes(const Node& node, QuantizedPath path) {
     // Runtimes differ on these, so the table of targets decides whether it is a fault.
     const CircleOperator::Quantized& row = circle_operator(node.op).quantized;
-    const bool may_rescale = row.may_rescale;
+    const bool may_rescale = row.may_rescale || path == QuantizedPath::Rescaled;
     if (!may_rescale && (path != QuantizedPath::Stored || row.scales == Scales::Ignored)) return;
     if (node.outputs.empty()) return;
     const Value& first = graph_.value(node.outputs[0]);
@@ -181,6 +184,26 @@ class Linter {
         }
         return;
       }
+    }
+  }
+
+  // The integer kernel copies its hidden values to the state, unless it projects them, and the state to the result.
+  void check_lstm(const Node& node) {
+    constexpr std::size_t kProjection = 16, kHiddenGrid = 4;
+    const Value* state = input(node, state_slots(node).front());
+    if (state == nullptr || !is_quantized(*state) || node.outputs.empty()) return;
+    std::vector<Value> copies{graph_.value(node.outputs[0])};
+    const Attribute::List scales = node.attributes.get_or(kInnerScales, Attribute::List()).list();
+    if (input(node, kProjection) == nullptr && scales.size() == kHiddenGrid + 1) {
+      const Quantization hidden{{static_cast<float>(scales.back().real())},
+                                {node.attributes.at(kInnerZeroPoints).integers().back()}};
+      copies.push_back({.name = "the hidden values", .type = state->type, .quantization = hidden});
+    }
+    for (const Value& copy : copies) {
+      if (same_grid(copy, *state)) continue;
+      fault(fmt::format("{} copies integers between '{}', which has {}, and its state, which has {}", node.op,
+                        copy.name, grid_text(copy), grid_text(*state)),
+            "Give both the same scale and zero point.");
     }
   }
 

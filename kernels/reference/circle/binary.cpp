@@ -176,6 +176,15 @@ void define_binary(Definitions& d) {
   bitwise(d, "LOGICAL_OR", true, [](Long a, Long b) { return a | b; });
   bitwise(d, "BITWISE_XOR", false, [](Long a, Long b) { return a ^ b; });
   bitwise(d, "RIGHT_SHIFT", false, [](Long a, Long b) { return a >> std::clamp<Long>(b, 0, 63); });
+  bitwise(d, "STABLEHLO_AND", false, [](Long a, Long b) { return a & b; });
+  bitwise(d, "STABLEHLO_SHIFT_LEFT", false,
+          [](Long a, Long b) { return b < 0 || b > 63 ? 0 : static_cast<Long>(static_cast<std::uint64_t>(a) << b); });
+  for (const auto& [twin, op] : {std::pair{"STABLEHLO_ADD", "ADD"},
+                                 {"STABLEHLO_MULTIPLY", "MUL"},
+                                 {"STABLEHLO_MAXIMUM", "MAXIMUM"},
+                                 {"STABLEHLO_MINIMUM", "MINIMUM"}}) {
+    d.add(twin, d.all().at(op));
+  }
 
   d.add("ADD_N", add_n_rule, [](Call& call, const TensorType& type) {
     return is_floating(type.dtype) ? add_all<double>(call, type, std::plus<>()) : add_all<Long>(call, type, plus);

@@ -67,9 +67,11 @@ Types result_types(const Definition& definition, const Graph& graph, const Node&
 Definitions make_definitions() {
   Definitions definitions;
   for (const auto define :
-       {define_attention, define_binary, define_blocks, define_control, define_convolution, define_creation,
-        define_indexing, define_joining, define_normalization, define_pooling, define_products, define_rearranging,
-        define_recurrent, define_reduction, define_resizing, define_slicing, define_unary}) {
+       {define_attention,     define_binary,    define_blocks,   define_control,     define_convolution,
+        define_creation,      define_detection, define_indexing, define_joining,     define_lstm,
+        define_normalization, define_pooling,   define_products, define_rearranging, define_recurrent,
+        define_reduction,     define_resizing,  define_slicing,  define_sparse,      define_spectra,
+        define_stablehlo,     define_unary,     define_complex,  define_mediapipe}) {
     define(definitions);
   }
   return definitions;

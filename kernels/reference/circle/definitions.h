@@ -44,8 +44,10 @@ void define_blocks(Definitions& definitions);
 void define_control(Definitions& definitions);
 void define_convolution(Definitions& definitions);
 void define_creation(Definitions& definitions);
+void define_detection(Definitions& definitions);
 void define_indexing(Definitions& definitions);
 void define_joining(Definitions& definitions);
+void define_lstm(Definitions& definitions);
 void define_normalization(Definitions& definitions);
 void define_pooling(Definitions& definitions);
 void define_products(Definitions& definitions);
@@ -54,6 +56,12 @@ void define_recurrent(Definitions& definitions);
 void define_reduction(Definitions& definitions);
 void define_resizing(Definitions& definitions);
 void define_slicing(Definitions& definitions);
+void define_sparse(Definitions& definitions);
+void define_spectra(Definitions& definitions);
+void define_stablehlo(Definitions& definitions);
 void define_unary(Definitions& definitions);
+// These build on the definitions above.
+void define_complex(Definitions& definitions);
+void define_mediapipe(Definitions& definitions);
 
 }  // namespace circlet::circle

@@ -4,6 +4,7 @@
 
 #include "kernels/reference/circle/activation.h"
 #include "runtime/core/limits.h"
+#include "runtime/ir/recurrent_state.h"
 
 namespace circlet::circle {
 
@@ -33,8 +34,8 @@ Tensors evaluate_unfused(const Definition& definition, Call& call) {
 
 Tensors evaluate(const Definition& definition, Call& call) {
   Tensors results = evaluate_unfused(definition, call);
-  // An LSTM applies its activation inside the cell.
-  if (call.node().op == "UNIDIRECTIONAL_SEQUENCE_LSTM") return results;
+  // A recurrent operator applies its activation inside the cell.
+  if (!state_slots(call.node()).empty()) return results;
   const Activation activation(call.node());
   for (Tensor& result : results) result = activation.applied(std::move(result));
   return results;

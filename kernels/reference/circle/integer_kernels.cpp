@@ -324,7 +324,12 @@ const std::map<std::string_view, Entry>& entries() {
        {integer_log_softmax, 1, [](const Ends& e) { return at_8_bits(e) && e.result_is(0x1p-4F, 255); }, true}},
       {"L2_NORMALIZATION",
        {integer_l2_normalization, 1, [](const Ends& e) { return at_8_bits(e) && e.result_is(0x1p-7F, 128); }, true}},
-      {"RESIZE_BILINEAR", {integer_bilinear, 1, [](const Ends& e) { return usual_grids(e) && same_grid(e); }, true}},
+      {"RESIZE_BILINEAR",
+       {integer_bilinear, 1,
+        [](const Ends& e) {
+          return (usual_grids(e) || e.is_16_bit()) && e.in.type.dtype == e.out.type.dtype && same_grid(e);
+        },
+        true}},
   };
   return all;
 }

@@ -33,6 +33,7 @@ class Operands {
   // The sizes that a vector holds; where they are not known, that many dynamic ones.
   Shape sizes(std::size_t slot) const;
 
+  bool is_complex(ValueId id) const { return id != kNoValue && graph_.value(id).is_complex; }
   void require_floating(std::size_t slot) const;
   void require_integer(std::size_t slot) const;
   void require_same_dtype(std::size_t slot, std::size_t other) const;

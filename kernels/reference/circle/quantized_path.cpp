@@ -5,6 +5,7 @@
 #include "kernels/reference/circle/integer_kernels.h"
 #include "runtime/ir/circle_operator.h"
 #include "runtime/ir/quantization.h"
+#include "runtime/ir/unequal_grids.h"
 
 namespace circlet {
 
@@ -15,7 +16,8 @@ QuantizedPath quantized_path(const Graph& graph, const Node& node) {
   if (!reads_scaled && !writes_scaled) return QuantizedPath::None;
 
   const CircleOperator::Quantized& row = circle_operator(node.op).quantized;
-  if (row.scales == Scales::Kept && row.may_rescale) return QuantizedPath::Rescaled;
+  if ((row.scales == Scales::Kept && row.may_rescale) || rescales_as_one_defines(graph, node))
+    return QuantizedPath::Rescaled;
   // ONE's runtimes have no integer GELU, and LiteRT's 8-bit table holds just what the way through float gives.
   if (node.op != "GELU" && circle::integer_kernel_for(graph, node) != nullptr) return QuantizedPath::Integer;
   if (row.scales == Scales::Crossed) return QuantizedPath::Boundary;

@@ -94,6 +94,35 @@ Tensor fake_quant(Call& call, const TensorType& type) {
       call, type, [=](double x) { return std::round((clamped(x, lowest, highest) - lowest) / step) * step + lowest; });
 }
 
+// How many of the boundaries each element has reached.
+Tensor bucketize(Call& call, const TensorType& type) {
+  std::vector<double> boundaries;
+  const Attribute listed = call.node().attributes.get_or("boundaries", Attribute::List());
+  for (const Attribute& boundary : listed.list()) boundaries.push_back(boundary.real());
+  require(std::is_sorted(boundaries.begin(), boundaries.end()), "the boundaries are not sorted");
+  const Reals x(call.input(0));
+  Result<std::int64_t> y(type);
+  for (std::int64_t i = 0; i < y.size(); ++i)
+    y[i] = std::upper_bound(boundaries.begin(), boundaries.end(), x[i]) - boundaries.begin();
+  return y.finish();
+}
+
+// Between types of unequal widths, the narrower one has a last axis for the parts of the wider.
+TensorType bitcast_rule(const Operands& operands) {
+  TensorType type{operands.declared().dtype, operands.shape(0)};
+  for (const DType dtype : {type.dtype, operands.dtype(0)})
+    require(dtype > DType::Int4, "it is not defined for {}", dtype_name(dtype));
+  const auto from = static_cast<std::int64_t>(byte_width(operands.dtype(0)));
+  const auto to = static_cast<std::int64_t>(byte_width(type.dtype));
+  if (from > to) type.shape.push_back(from / to);
+  if (from < to) {
+    require(!type.shape.empty(), "the operand is a scalar");
+    same_size(type.shape.back(), to / from, "the last size and the ratio of the widths");
+    type.shape.pop_back();
+  }
+  return type;
+}
+
 TensorType logical_not_rule(const Operands& operands) {
   require(operands.dtype(0) == DType::Bool, "the operand must be bool, not {}", dtype_name(operands.dtype(0)));
   return operands.type(0);
@@ -127,6 +156,20 @@ void define_unary(Definitions& d) {
   define(d, "LOGISTIC", [](double x) { return 1 / (1 + std::exp(-x)); });
   define(d, "ELU", [](double x) { return x < 0 ? std::expm1(x) : x; });
   define(d, "HARD_SWISH", [](double x) { return x * clamped(x + 3, 0, 6) / 6; });
+  // ONE's importers write the first, and TensorFlow's converter the second.
+  for (const char* op : {"CUSTOM:Erf", "CUSTOM:FlexErf"}) define(d, op, [](double x) { return std::erf(x); });
+  d.add(
+      "BUCKETIZE",
+      [](const Operands& operands) {
+        return TensorType{DType::Int32, operands.shape(0)};
+      },
+      bucketize);
+  d.add("BITCAST", bitcast_rule, [](Call& call, const TensorType& type) {
+    const Tensor x = call.input(0).narrowed();
+    Tensor y = Tensor::uninitialized(type.dtype, type.shape);
+    std::copy(x.bytes().begin(), x.bytes().end(), y.mutable_bytes().begin());
+    return y.widened();
+  });
   d.add("GELU", like_floating_input, gelu);
   d.add("LEAKY_RELU", like_floating_input, leaky_relu);
   d.add("LOGICAL_NOT", logical_not_rule,

@@ -8,9 +8,14 @@
 #include "runtime/core/limits.h"
 #include "runtime/io/circle/block_weights.h"
 #include "runtime/io/circle/contradictions.h"
+#include "runtime/io/circle/custom_options.h"
 #include "runtime/io/circle/metadata.h"
 #include "runtime/io/circle/options.h"
+#include "runtime/io/circle/plain_forms.h"
+#include "runtime/io/circle/signatures.h"
+#include "runtime/io/circle/sparsity.h"
 #include "runtime/io/circle/tensor_types.h"
+#include "runtime/ir/recurrent_state.h"
 #include "schema/circle_generated.h"
 
 namespace circlet {
@@ -37,10 +42,11 @@ class CircleReader {
   explicit CircleReader(const Bytes& file)
       : file_(file), root_(verified_root(file)), is_tflite_(identifier_of(file) == "TFL3"), budget_(file.size() * 16) {}
 
-  Model read() {
+  circle_io::CircleFile read() {
     require(VectorLength(root_.subgraphs()) > 0, "the model has no subgraph");
     model_.description = (is_tflite_ ? "TFLite: " : "") + text(root_.description());
     for (const wire::SubGraph* graph : *root_.subgraphs()) model_.graphs.push_back(read_graph(*graph));
+    content_.entry_points = circle_io::read_signatures(root_, model_.graphs, [&](std::size_t bytes) { spend(bytes); });
 
     std::vector<circle_io::MetadataEntry> entries;
     for (flatbuffers::uoffset_t i = 0; i < VectorLength(root_.metadata()); ++i) {
@@ -48,9 +54,9 @@ class CircleReader {
       entries.push_back({text(entry.name()), buffer(entry.buffer())});
     }
     circle_io::read_metadata(
-        entries, [&](std::uint32_t index) { return buffer(index); }, model_);
-    validate(model_);
-    return std::move(model_);
+        entries, [&](std::uint32_t index) { return buffer(index); }, content_);
+    for (Graph& graph : model_.graphs) circle_io::bring_to_plain_forms(graph, is_tflite_);
+    return std::move(content_);
   }
 
  private:
@@ -97,6 +103,13 @@ class CircleReader {
       known.push_back(size == kDynamic ? 1 : size);
     }
     element_count(known);
+    if (tensor.type() == wire::TensorType::RESOURCE)
+      return {DType::Int32, {}};  // a handle, whose content nothing reads
+    if (tensor.type() == wire::TensorType::COMPLEX64) {
+      Shape pairs(sizes.begin(), sizes.end());
+      pairs.push_back(2);
+      return {DType::Float32, pairs};
+    }
     const auto code = static_cast<std::int8_t>(tensor.type());
     return {has_data && circle_io::ggml_codes(code) ? DType::Float32 : circle_io::dtype_of_code(code, is_tflite_),
             Shape(sizes.begin(), sizes.end())};
@@ -174,7 +187,6 @@ class CircleReader {
   }
 
   void read_value(const wire::SubGraph& graph, const wire::Tensor& tensor, bool is_computed, Value& value) {
-    if (tensor.sparsity() != nullptr) fail(ErrorKind::Unsupported, "sparse tensors are not supported");
     if (tensor.compression_type() != 0) {
       fail(ErrorKind::Unsupported, "{} weights are not supported", is_tflite_ ? "external" : "compressed");
     }
@@ -183,13 +195,13 @@ class CircleReader {
     if (has_data && read_block_weights(graph, tensor, value)) return;
     value.quantization = read_quantization(tensor.quantization());
     if (is_floating(value.type.dtype)) value.quantization.reset();  // calibration leaves these behind
-    if (has_data) {
+    value.is_complex = tensor.type() == wire::TensorType::COMPLEX64;
+    if (tensor.sparsity() != nullptr && !is_computed) {
+      value.constant = circle_io::densified(*tensor.sparsity(), value.type, buffer(tensor.buffer()));
+    } else if (has_data) {
       value.constant = read_constant(tensor.buffer(), value.type);
-    } else if (!is_computed && is_static(value.type.shape)) {
-      if (tensor.is_variable()) model_.notes.push_back("the variable '" + value.name + "' starts every call at zero");
-      if (tensor.is_variable() || element_count(value.type.shape) == 0) {
-        value.constant = Tensor::zeros(value.type.dtype, value.type.shape);
-      }
+    } else if (!is_computed && is_static(value.type.shape) && element_count(value.type.shape) == 0) {
+      value.constant = Tensor::zeros(value.type.dtype, value.type.shape);
     }
   }
 
@@ -211,18 +223,43 @@ class CircleReader {
     const BuiltinInfo* builtin = find_builtin(code);
     if (builtin == nullptr || builtin->name == "CUSTOM") {
       node.op = builtin != nullptr ? "CUSTOM:" + text(entry.custom_code()) : fmt::format("BUILTIN_{}", code);
+      node.attributes = circle_io::read_custom_options(node.op, list(stored.custom_options()));
       return;
     }
     node.op = builtin->name;
+    if (listed_codes_.emplace(code, entry.version()).second)
+      model_.operator_codes.push_back({node.op, entry.version()});
+    if (builtin->in_second_union) {
+      const bool is_its_kind = static_cast<std::uint8_t>(stored.builtin_options_2_type()) == builtin->options_tag;
+      return read_options(*builtin, is_its_kind ? stored.builtin_options_2() : nullptr, node);
+    }
     const bool has_options = builtin->options != nullptr && stored.builtin_options() != nullptr &&
                              static_cast<std::uint8_t>(stored.builtin_options_type()) == builtin->options_tag;
     if (node.op == "CAST") return;  // its options only repeat the tensors' types, to which they are held later
-    node.attributes = circle_io::read_options(
-        *builtin, has_options ? static_cast<const flatbuffers::Table*>(stored.builtin_options()) : nullptr);
+    read_options(*builtin, has_options ? stored.builtin_options() : nullptr, node);
+  }
+
+  void read_options(const BuiltinInfo& builtin, const void* table, Node& node) {
+    node.attributes = circle_io::read_options(builtin, static_cast<const flatbuffers::Table*>(table));
     for (const auto& [name, value] : node.attributes) {
       if (value.is<Attribute::List>()) spend(value.list().size());
       if (value.is<std::string>() && value.string().size() > 32) spend(value.string().size());
     }
+  }
+
+  void read_inner_grids(const wire::Operator& op, const wire::SubGraph& stored, const Graph& graph, Node& node) {
+    Attribute::List scales, zero_points;
+    bool has_one = false;
+    for (const ValueId id : read_ids(op.intermediates(), graph, 0)) {
+      const auto grid =
+          read_quantization(stored.tensors()->Get(static_cast<flatbuffers::uoffset_t>(id))->quantization());
+      scales.emplace_back(grid ? grid->scales[0] : 0.0);
+      zero_points.emplace_back(grid ? grid->zero_points[0] : 0);
+      has_one = has_one || grid;
+    }
+    if (!has_one || state_slots(node).empty()) return;
+    node.attributes.set(kInnerScales, std::move(scales));
+    node.attributes.set(kInnerZeroPoints, std::move(zero_points));
   }
 
   Graph read_graph(const wire::SubGraph& stored) {
@@ -249,14 +286,17 @@ class CircleReader {
       for (const ValueId id : node.outputs) is_computed[static_cast<std::size_t>(id)] = true;
       try {
         read_operator(op, node);
+        read_inner_grids(op, stored, graph, node);
       } catch (Error& error) {
         error.at_node(node.name, node.op, "");
         throw;
       }
     }
+    std::set<ValueId>& variables = content_.variable_tensors.emplace_back();
     for (flatbuffers::uoffset_t i = 0; i < graph.values.size(); ++i) {
       try {
         read_value(stored, *stored.tensors()->Get(i), is_computed[i], graph.values[i]);
+        if (stored.tensors()->Get(i)->is_variable()) variables.insert(static_cast<ValueId>(i));
       } catch (const Error& error) {
         fail(error.kind(), "tensor '{}': {}", graph.values[i].name, error.cause());
       }
@@ -270,13 +310,17 @@ class CircleReader {
   bool is_tflite_;
   std::size_t budget_;
   std::map<std::pair<std::uint32_t, DType>, Tensor> constants_;
-  Model model_;
+  std::set<std::pair<std::int32_t, std::int32_t>> listed_codes_;  // with their versions
+  circle_io::CircleFile content_;
+  Model& model_ = content_.whole;
 };
 
 }  // namespace
 
 bool looks_like_circle(const Bytes& file) { return identifier_of(file) == "CIR0" || identifier_of(file) == "TFL3"; }
 
-Model read_circle(const Bytes& file) { return CircleReader(file).read(); }
+Model read_circle(const Bytes& file, const circle_io::Evaluator& evaluate) {
+  return circle_io::model_of(CircleReader(file).read(), evaluate);
+}
 
 }  // namespace circlet

@@ -7,11 +7,15 @@
 
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
+#include "runtime/io/circle/custom_options.h"
 #include "runtime/io/circle/metadata.h"
 #include "runtime/io/circle/operator_versions.h"
 #include "runtime/io/circle/options.h"
+#include "runtime/io/circle/plain_forms.h"
 #include "runtime/io/circle/tensor_types.h"
+#include "runtime/ir/recurrent_state.h"
 #include "runtime/ir/small_weights.h"
+#include "runtime/ir/unequal_grids.h"
 #include "schema/circle_generated.h"
 
 namespace circlet {
@@ -96,32 +100,45 @@ class Buffers {
   std::uint64_t total_ = 0;
 };
 
-// The operands in which a recurrent operator keeps its state. Runtimes want them marked as variables.
-bool is_variable_slot(const Node& node, std::size_t slot) {
-  return (node.op == "SVDF" && slot == 4) || (node.op == "UNIDIRECTIONAL_SEQUENCE_LSTM" && (slot == 18 || slot == 19));
-}
-
 class CircleWriter {
  public:
-  void write(const Model& model, Sink& sink, const CircleLayout& layout) {
+  void write(const circle_io::CircleFile& file, Sink& sink, const CircleLayout& layout) {
+    const Model& model = file.whole;
     std::vector<Offset<wire::SubGraph>> graphs;
-    for (const Graph& graph : model.graphs)
-      graphs.push_back(write_graph(graph, graphs.empty() && layout.hides_output_signatures));
+    std::vector<Offset<wire::SignatureDef>> signatures;
+    for (const Graph& graph : model.graphs) {
+      const auto entry = std::find_if(file.entry_points.begin(), file.entry_points.end(),
+                                      [&](const circle_io::EntryPoint& point) { return point.graph == graphs.size(); });
+      const bool is_entry = entry != file.entry_points.end();
+      Tensors tensors(graph, file.variable_tensors[graphs.size()]);
+      graphs.push_back(write_graph(graph, tensors, is_entry && layout.hides_output_signatures));
+      if (is_entry && !entry->signature.key.empty()) signatures.push_back(write_signature(*entry, graph, tensors));
+    }
     std::vector<Offset<wire::Metadata>> metadata;
-    for (auto& entry : circle_io::write_metadata(model, layout.hides_output_signatures,
+    for (auto& entry : circle_io::write_metadata(file, layout.hides_output_signatures,
                                                  [&](const Tensor& tensor) { return add_buffer(tensor); })) {
       metadata.push_back(wire::CreateMetadataDirect(builder_, entry.name.c_str(), buffers_.add(entry.content, true)));
     }
     const auto buffers = buffers_.write_tables(builder_, layout.largest_inline_file);
     const char* description = model.description.empty() ? "Circlet" : model.description.c_str();
     wire::FinishModelBuffer(builder_, wire::CreateModelDirect(builder_, 0, &codes_, &graphs, description, &buffers,
-                                                              metadata.empty() ? nullptr : &metadata));
+                                                              metadata.empty() ? nullptr : &metadata,
+                                                              signatures.empty() ? nullptr : &signatures));
     buffers_.write_file({builder_.GetBufferPointer(), builder_.GetSize()}, sink);
   }
 
  private:
   // The tensors of the graph being written, numbered in the order of first use.
   struct Tensors {
+    Tensors(const Graph& graph, const std::set<ValueId>& variable_tensors)
+        : variables(variable_tensors), numbers(graph.values.size(), -1) {
+      for (const Node& node : graph.nodes) {
+        if (node.op == "VAR_HANDLE") handles.insert(node.outputs.begin(), node.outputs.end());
+      }
+    }
+
+    const std::set<ValueId>& variables;
+    std::set<ValueId> handles;
     std::vector<std::int32_t> numbers;
     std::vector<Offset<wire::Tensor>> tables;
     std::unordered_map<std::string, std::size_t> name_uses;
@@ -131,11 +148,20 @@ class CircleWriter {
   std::uint32_t add_buffer(const Tensor& tensor) { return buffers_.add(circle_io::encode_buffer(tensor), false); }
 
   std::uint32_t code_index(const BuiltinInfo& builtin, std::int32_t version) {
-    const auto [entry, is_new] = code_indices_.try_emplace({builtin.code, version}, code_indices_.size());
+    const auto [entry, is_new] = code_indices_.try_emplace({builtin.code, version}, codes_.size());
     if (is_new) {
       codes_.push_back(wire::CreateOperatorCode(builder_, static_cast<std::int8_t>(std::min(builtin.code, INT8_MAX)), 0,
                                                 version, static_cast<wire::BuiltinOperator>(builtin.code)));
     }
+    return entry->second;
+  }
+
+  std::uint32_t custom_code_index(const std::string& name) {
+    const auto [entry, is_new] = custom_indices_.try_emplace(name, codes_.size());
+    constexpr auto kCustom = wire::BuiltinOperator::CUSTOM;
+    if (is_new)
+      codes_.push_back(
+          wire::CreateOperatorCodeDirect(builder_, static_cast<std::int8_t>(kCustom), name.c_str(), 1, kCustom));
     return entry->second;
   }
 
@@ -173,10 +199,10 @@ class CircleWriter {
                                               details.Union());
   }
 
-  std::int32_t tensor_number(const Graph& graph, ValueId id, Tensors& tensors, bool is_variable = false) {
+  std::int32_t tensor_number(const Graph& graph, ValueId id, Tensors& tensors) {
     if (id == kNoValue) return -1;
     std::int32_t& number = tensors.numbers[static_cast<std::size_t>(id)];
-    if (number >= 0 && !is_variable) return number;
+    if (number >= 0) return number;
 
     const Value& value = graph.value(id);
     std::vector<std::int32_t> shape, signature;
@@ -186,20 +212,26 @@ class CircleWriter {
       shape.push_back(size == kDynamic ? 1 : static_cast<std::int32_t>(size));
       signature.push_back(static_cast<std::int32_t>(size));
     }
-    const Encoding* blocks = is_variable ? nullptr : block_encoding(value);
+    const Encoding* blocks = block_encoding(value);
     std::uint32_t buffer = 0;
-    if (value.is_constant() && !is_variable)
+    if (value.is_constant())
       buffer = blocks != nullptr ? buffers_.add(blocks->bytes, false) : add_buffer(value.constant);
-    const auto type = static_cast<wire::TensorType>(blocks != nullptr ? circle_io::code_of_codes(blocks->codes)
-                                                                      : circle_io::code_of_dtype(value.type.dtype));
+    auto type = static_cast<wire::TensorType>(blocks != nullptr ? circle_io::code_of_codes(blocks->codes)
+                                                                : circle_io::code_of_dtype(value.type.dtype));
     const auto quantization =
         blocks != nullptr ? write_blockwise(value, *blocks, tensors) : write_quantization(value.quantization);
-    const auto fresh = static_cast<std::int32_t>(tensors.tables.size());
+    if (tensors.handles.contains(id)) type = wire::TensorType::RESOURCE;
+    if (value.is_complex && !shape.empty()) {
+      type = wire::TensorType::COMPLEX64;
+      shape.pop_back();
+      signature.pop_back();
+    }
+    const bool is_variable = tensors.variables.contains(id);
+    number = static_cast<std::int32_t>(tensors.tables.size());
     tensors.tables.push_back(wire::CreateTensorDirect(
         builder_, &shape, type, buffer, unique_name(value, tensors).c_str(), quantization, is_variable, 0,
         shape == signature || !tensors.has_signatures ? nullptr : &signature, shape.empty()));
-    if (!is_variable) number = fresh;
-    return fresh;
+    return number;
   }
 
   std::vector<std::int32_t> tensor_numbers(const Graph& graph, const std::vector<ValueId>& ids, Tensors& tensors) {
@@ -208,23 +240,73 @@ class CircleWriter {
     return numbers;
   }
 
-  Offset<wire::Operator> write_operator(const Graph& graph, const Node& node, Tensors& tensors) {
-    const BuiltinInfo* builtin = find_builtin(node.op);
-    if (builtin == nullptr) fail(ErrorKind::Unsupported, "{} is not a builtin operator of Circle", node.op);
-    std::vector<std::int32_t> inputs;
-    for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
-      const ValueId id = node.inputs[slot];
-      const bool is_variable = is_variable_slot(node, slot) && id != kNoValue && graph.value(id).is_constant();
-      inputs.push_back(tensor_number(graph, id, tensors, is_variable));
+  // Takes an integer LSTM's inner grids out of the node, and returns the tensors that hold them instead.
+  std::vector<std::int32_t> write_inner_grids(Node& node, Tensors& tensors) {
+    const Attribute::List scales = node.attributes.get_or(kInnerScales, Attribute::List()).list();
+    std::vector<std::int32_t> numbers;
+    for (std::size_t i = 0; i < scales.size(); ++i) {
+      const Quantization grid{{static_cast<float>(scales[i].real())},
+                              {node.attributes.at(kInnerZeroPoints).integers().at(i)}};
+      const bool has_grid = grid.scales[0] != 0;
+      const auto type = !has_grid ? wire::TensorType::FLOAT32
+                        : i < 4   ? wire::TensorType::INT16
+                                  : wire::TensorType::INT8;
+      const std::vector<std::int32_t> shape{0};
+      const std::string name = unique_name({node.name + "/intermediate"}, tensors);
+      numbers.push_back(static_cast<std::int32_t>(tensors.tables.size()));
+      tensors.tables.push_back(wire::CreateTensorDirect(
+          builder_, &shape, type, 0, name.c_str(), write_quantization(has_grid ? std::optional(grid) : std::nullopt)));
     }
-    const std::vector<std::int32_t> outputs = tensor_numbers(graph, node.outputs, tensors);
-    const Offset<void> options = circle_io::write_options(*builtin, graph, node, builder_);
-    return wire::CreateOperatorDirect(builder_, code_index(*builtin, circle_io::operator_version(graph, node)), &inputs,
-                                      &outputs, static_cast<wire::BuiltinOptions>(builtin->options_tag), options);
+    node.attributes.erase(kInnerScales);
+    node.attributes.erase(kInnerZeroPoints);
+    return numbers;
   }
 
-  Offset<wire::SubGraph> write_graph(const Graph& graph, bool hides_output_signatures) {
-    Tensors tensors{.numbers = std::vector<std::int32_t>(graph.values.size(), -1)};
+  Offset<wire::Operator> write_operator(const Graph& graph, const Node& given, Tensors& tensors) {
+    Node node{.name = given.name,
+              .op = given.op,
+              .inputs = given.inputs,
+              .outputs = given.outputs,
+              .attributes = given.attributes};
+    node.attributes.erase(kIgnoresScales);
+    if (node.op.starts_with(circle_io::kComplexPrefix)) node.op.erase(0, circle_io::kComplexPrefix.size());
+    const std::vector<std::int32_t> inputs = tensor_numbers(graph, node.inputs, tensors);
+    const std::vector<std::int32_t> outputs = tensor_numbers(graph, node.outputs, tensors);
+    if (node.op.starts_with(circle_io::kCustomPrefix)) {
+      const std::vector<std::uint8_t> options = circle_io::write_custom_options(node.op, node.attributes);
+      return wire::CreateOperatorDirect(builder_, custom_code_index(node.op.substr(circle_io::kCustomPrefix.size())),
+                                        &inputs, &outputs, wire::BuiltinOptions::NONE, 0, &options);
+    }
+    const BuiltinInfo* builtin = find_builtin(node.op);
+    if (builtin == nullptr) fail(ErrorKind::Unsupported, "{} is not a builtin operator of Circle", node.op);
+    const std::vector<std::int32_t> inner = write_inner_grids(node, tensors);
+    const Offset<void> options = circle_io::write_options(*builtin, graph, node, builder_);
+    const std::uint32_t code = code_index(*builtin, circle_io::operator_version(graph, node));
+    if (builtin->in_second_union) {
+      return wire::CreateOperatorDirect(builder_, code, &inputs, &outputs, wire::BuiltinOptions::NONE, 0, nullptr,
+                                        nullptr, static_cast<wire::BuiltinOptions2>(builtin->options_tag), options);
+    }
+    return wire::CreateOperatorDirect(builder_, code, &inputs, &outputs,
+                                      static_cast<wire::BuiltinOptions>(builtin->options_tag), options, nullptr,
+                                      inner.empty() ? nullptr : &inner);
+  }
+
+  Offset<wire::SignatureDef> write_signature(const circle_io::EntryPoint& entry, const Graph& graph, Tensors& tensors) {
+    const auto maps = [&](const std::vector<Signature::Port>& ports, const std::vector<ValueId>& ids) {
+      std::vector<Offset<wire::TensorMap>> written;
+      for (const Signature::Port& port : ports) {
+        const auto number = static_cast<std::uint32_t>(tensor_number(graph, ids.at(port.position), tensors));
+        written.push_back(wire::CreateTensorMapDirect(builder_, port.name.c_str(), number));
+      }
+      return written;
+    };
+    const auto inputs = maps(entry.signature.inputs, graph.inputs),
+               outputs = maps(entry.signature.outputs, graph.outputs);
+    return wire::CreateSignatureDefDirect(builder_, &inputs, &outputs, entry.signature.key.c_str(),
+                                          static_cast<std::uint32_t>(entry.graph));
+  }
+
+  Offset<wire::SubGraph> write_graph(const Graph& graph, Tensors& tensors, bool hides_output_signatures) {
     // The boundary comes first, so that its names are the ones that stay as they are.
     const std::vector<std::int32_t> inputs = tensor_numbers(graph, graph.inputs, tensors);
     tensors.has_signatures = !hides_output_signatures;
@@ -245,6 +327,7 @@ class CircleWriter {
   flatbuffers::FlatBufferBuilder builder_;
   Buffers buffers_;
   std::map<std::pair<std::int32_t, std::int32_t>, std::uint32_t> code_indices_;  // by operator and version
+  std::map<std::string, std::uint32_t> custom_indices_;
   std::vector<Offset<wire::OperatorCode>> codes_;
 };
 
@@ -252,7 +335,7 @@ class CircleWriter {
 
 void write_circle(const Model& model, Sink& sink, const CircleLayout& layout) {
   if (model.dialect != Dialect::Circle) fail(ErrorKind::Internal, "only a Circle graph can be written as Circle");
-  CircleWriter().write(model, sink, layout);
+  CircleWriter().write(circle_io::file_of(model), sink, layout);
 }
 
 }  // namespace circlet

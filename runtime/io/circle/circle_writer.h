@@ -15,8 +15,9 @@ struct CircleLayout {
   bool hides_output_signatures = false;
 };
 
-// Writes a model of the Circle dialect. The same model gives the same bytes. Values that nothing uses are left out,
-// and equal constants share a buffer. An option that a node lacks takes the schema's default.
+// Writes a model of the Circle dialect, with its other signatures. The same model gives the same bytes. Values that
+// nothing uses are left out, and equal constants share a buffer. An option that a node lacks takes the schema's
+// default.
 void write_circle(const Model& model, Sink& sink, const CircleLayout& layout = {});
 
 }  // namespace circlet

@@ -87,15 +87,15 @@ class MetadataWriter {
         wire::CreateNodeHistoryDirect(builder_, graph, position, &trace, sources.empty() ? nullptr : &sources));
   }
 
-  void add_state(const State& state, std::uint32_t buffer) {
+  void add_state(const State& state, std::uint32_t buffer, std::uint32_t graph) {
     states_.push_back(wire::CreateStateDirect(builder_, state.name.c_str(), static_cast<std::uint32_t>(state.input),
-                                              static_cast<std::uint32_t>(state.output), state.initial.defined(),
-                                              buffer));
+                                              static_cast<std::uint32_t>(state.output), state.initial.defined(), buffer,
+                                              graph));
   }
 
-  void add_signature(std::uint32_t output, const Shape& shape) {
+  void add_signature(std::uint32_t output, const Shape& shape, std::uint32_t graph) {
     const std::vector<std::int32_t> sizes(shape.begin(), shape.end());
-    signatures_.push_back(wire::CreateOutputSignatureDirect(builder_, output, &sizes));
+    signatures_.push_back(wire::CreateOutputSignatureDirect(builder_, output, &sizes, graph));
   }
 
   std::vector<MetadataEntry> finish() {
@@ -210,7 +210,8 @@ void read_signature(const wire::OutputSignature& stored, Graph& graph) {
 }
 
 void read_annotations(const Bytes& content, const Sources& sources, const std::function<Bytes(std::uint32_t)>& buffer,
-                      Model& model) {
+                      CircleFile& file) {
+  Model& model = file.whole;
   const Bytes aligned = Bytes::copy(content.text());
   const auto* first = reinterpret_cast<const std::uint8_t*>(aligned.data.data());
   require(aligned.size() >= 8 && aligned.size() < FLATBUFFERS_MAX_BUFFER_SIZE, "the metadata 'circlet' is damaged");
@@ -229,10 +230,14 @@ void read_annotations(const Bytes& content, const Sources& sources, const std::f
     read_history(annotations, history, sources, model);
   }
   for (flatbuffers::uoffset_t i = 0; i < flatbuffers::VectorLength(annotations.states()); ++i) {
-    model.states.push_back(read_state(*annotations.states()->Get(i), buffer, model.entry()));
+    const wire::State& stored = *annotations.states()->Get(i);
+    for (EntryPoint& entry : file.entry_points) {
+      if (entry.graph == stored.graph()) entry.states.push_back(read_state(stored, buffer, model.graphs[entry.graph]));
+    }
   }
   for (flatbuffers::uoffset_t i = 0; i < flatbuffers::VectorLength(annotations.output_signatures()); ++i) {
-    read_signature(*annotations.output_signatures()->Get(i), model.entry());
+    const wire::OutputSignature& stored = *annotations.output_signatures()->Get(i);
+    if (stored.graph() < model.graphs.size()) read_signature(stored, model.graphs[stored.graph()]);
   }
 }
 
@@ -243,26 +248,37 @@ bool is_all_zero(const Tensor& tensor) {
 
 }  // namespace
 
-std::vector<MetadataEntry> write_metadata(const Model& model, bool with_output_signatures,
+std::vector<MetadataEntry> write_metadata(const CircleFile& file, bool with_output_signatures,
                                           const std::function<std::uint32_t(const Tensor&)>& add_buffer) {
+  const Model& model = file.whole;
   MetadataWriter writer;
   for (std::uint32_t graph = 0; graph < model.graphs.size(); ++graph) {
     const std::vector<Node>& nodes = model.graphs[graph].nodes;
     for (std::uint32_t position = 0; position < nodes.size(); ++position)
       writer.add_node(graph, position, nodes[position]);
   }
-  for (const State& state : model.states) {
-    writer.add_state(state, !state.initial.defined() || is_all_zero(state.initial) ? 0 : add_buffer(state.initial));
-  }
-  for (std::uint32_t output = 0; with_output_signatures && output < model.entry().outputs.size(); ++output) {
-    const Shape& shape = model.entry().value(model.entry().outputs[output]).type.shape;
-    if (!is_static(shape)) writer.add_signature(output, shape);
+  for (const EntryPoint& entry : file.entry_points) {
+    const Graph& graph = model.graphs[entry.graph];
+    const auto number = static_cast<std::uint32_t>(entry.graph);
+    for (const State& state : entry.states) {
+      const bool is_stored = state.initial.defined() && !is_all_zero(state.initial);
+      writer.add_state(state, is_stored ? add_buffer(state.initial) : 0, number);
+    }
+    for (std::uint32_t output = 0; with_output_signatures && output < graph.outputs.size(); ++output) {
+      const Shape& shape = graph.value(graph.outputs[output]).type.shape;
+      if (!is_static(shape)) writer.add_signature(output, shape, number);
+    }
   }
   return writer.finish();
 }
 
 void read_metadata(const std::vector<MetadataEntry>& entries, const std::function<Bytes(std::uint32_t)>& buffer,
-                   Model& model) {
+                   CircleFile& file) {
+  Model& model = file.whole;
+  for (const MetadataEntry& entry : entries) {
+    if (entry.name != kSourceTable && entry.name != kOperatorTable && entry.name != kOurs)
+      model.foreign_metadata.push_back(entry.name);
+  }
   const auto find = [&](std::string_view name) -> const Bytes* {
     const auto entry = std::find_if(entries.begin(), entries.end(), [&](const auto& e) { return e.name == name; });
     return entry == entries.end() ? nullptr : &entry->content;
@@ -274,7 +290,7 @@ void read_metadata(const std::vector<MetadataEntry>& entries, const std::functio
   } catch (const Error& error) {
     model.notes.push_back("the origin tables are damaged, so source lines may be missing: " + error.cause());
   }
-  if (const Bytes* ours = find(kOurs)) read_annotations(*ours, sources, buffer, model);
+  if (const Bytes* ours = find(kOurs)) read_annotations(*ours, sources, buffer, file);
 }
 
 }  // namespace circlet::circle_io

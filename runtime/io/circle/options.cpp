@@ -3,6 +3,7 @@
 #include <flatbuffers/reflection_generated.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "runtime/core/error.h"
 #include "runtime/io/circle/tensor_types.h"
@@ -41,7 +42,11 @@ Attribute read_list(const Field& field, const flatbuffers::Table& table) {
   Attribute::List list;
   const auto& values = *table.GetPointer<const flatbuffers::Vector<Stored>*>(field.offset());
   require(values.size() <= kLongestList, "the option '{}' has {} entries", name_of(field), values.size());
-  for (const Stored value : values) list.emplace_back(Held{value});
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    Stored value{};  // copied, since the file need not align it
+    std::memcpy(&value, values.Data() + i * sizeof value, sizeof value);
+    list.emplace_back(Held{value});
+  }
   return list;
 }
 
@@ -80,6 +85,7 @@ Attribute read_field(const Field& field, const flatbuffers::Table* table) {
     return table->GetPointer<const flatbuffers::String*>(field.offset())->str();
   }
   if (field.type()->element() == reflection::Float) return read_list<float, double>(field, *table);
+  if (field.type()->element() == reflection::Long) return read_list<std::int64_t, std::int64_t>(field, *table);
   return read_list<std::int32_t, std::int64_t>(field, *table);
 }
 
@@ -110,6 +116,7 @@ flatbuffers::Offset<void> write_out_of_line(const Field& field, const Attribute&
     for (const Attribute& item : list) reals.push_back(static_cast<float>(item.real()));
     return builder.CreateVector(reals).Union();
   }
+  if (field.type()->element() == reflection::Long) return builder.CreateVector(value.integers()).Union();
   std::vector<std::int32_t> integers;
   for (const Attribute& item : list) integers.push_back(narrow(field, item.integer()));
   return builder.CreateVector(integers).Union();

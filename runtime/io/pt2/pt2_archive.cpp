@@ -13,30 +13,33 @@ std::string folder_of(const std::string& member) { return member.substr(0, membe
 
 }  // namespace
 
-std::optional<std::string> Pt2Archive::graph_member(const ZipReader& zip) {
-  std::optional<std::string> found;
+std::vector<std::string> Pt2Archive::graph_members(const ZipReader& zip) {
+  std::vector<std::string> found;
   for (const std::string& name : zip.names()) {
     const std::string folder = folder_of(name);
-    if (name.substr(folder.size()) == kFirstGenerationGraph) return name;
-    if (!folder.ends_with(kModels) || !name.ends_with(kJson)) continue;
+    if (name.substr(folder.size()) == kFirstGenerationGraph) return {name};
+    if (!folder.ends_with(kModels) || !name.ends_with(kJson) || name.substr(folder.size()).starts_with('.')) continue;
     if (!zip.contains(folder.substr(0, folder.size() - kModels.size()) + "archive_format")) continue;
-    if (!found || name.ends_with("/model.json")) found = name;
+    found.insert(name.ends_with("/model.json") ? found.begin() : found.end(), name);
   }
   return found;
 }
 
-Pt2Archive::Pt2Archive(ZipReader file) : zip_(std::move(file)) {
-  const std::optional<std::string> graph = graph_member(zip_);
-  require(graph.has_value(), "this zip archive holds no exported program; write one with torch.export.save");
-  program_.emplace(zip_.read(*graph).text(), *graph);
-  std::string top = folder_of(*graph);
-  if (graph->ends_with(kFirstGenerationGraph)) {
+std::string Pt2Archive::program_name(const std::string& graph) {
+  const std::size_t first = folder_of(graph).size();
+  return graph.substr(first, graph.size() - first - kJson.size());
+}
+
+Pt2Archive::Pt2Archive(const ZipReader& file, const std::string& graph) : zip_(file) {
+  program_.emplace(zip_.read(graph).text(), graph);
+  std::string top = folder_of(graph);
+  if (graph.ends_with(kFirstGenerationGraph)) {
     weights_.pickle_member = top + "serialized_state_dict.pt";
     constants_.pickle_member = top + "serialized_constants.pt";
     samples_member_ = top + "serialized_example_inputs.pt";
     return;
   }
-  const std::string model = graph->substr(top.size(), graph->size() - top.size() - kJson.size());
+  const std::string model = program_name(graph);
   top.resize(top.size() - kModels.size());
   if (zip_.contains(top + "byteorder") && zip_.read(top + "byteorder").text() == "big") {
     fail(ErrorKind::Unsupported, "the archive was written on a big-endian machine");

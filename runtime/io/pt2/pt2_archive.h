@@ -9,13 +9,14 @@
 
 namespace circlet::pt2 {
 
-// The parts of a .pt2 archive, wherever its generation keeps them.
+// The parts of one program in a .pt2 archive, wherever its generation keeps them.
 class Pt2Archive {
  public:
-  explicit Pt2Archive(ZipReader file);
+  Pt2Archive(const ZipReader& file, const std::string& graph);  // the file must outlive it
 
-  // The member that holds the graph, if the archive has one.
-  static std::optional<std::string> graph_member(const ZipReader& zip);
+  // The members that hold a program's graph; first the one that torch.export.load takes.
+  static std::vector<std::string> graph_members(const ZipReader& zip);
+  static std::string program_name(const std::string& graph);
 
   Json program() const { return program_->root(); }
   Tensor weight(std::string_view name) { return fetch(weights_, name); }      // a parameter or a persistent buffer
@@ -35,7 +36,7 @@ class Pt2Archive {
   Tensor fetch(Store& store, std::string_view name);
   Tensor fetch_raw(Store& store, std::string_view name);
 
-  ZipReader zip_;
+  const ZipReader& zip_;
   std::optional<JsonDocument> program_;
   Store weights_, constants_;
   std::string samples_member_;

@@ -5,7 +5,9 @@
 
 #include "runtime/core/error.h"
 #include "runtime/io/pt2/aliasing.h"
+#include "runtime/io/pt2/frozen_observers.h"
 #include "runtime/io/pt2/graph_reader.h"
+#include "runtime/io/pt2/guards.h"
 #include "runtime/io/pt2/pt2_archive.h"
 #include "runtime/io/pt2/samples.h"
 #include "runtime/io/pt2/storages.h"
@@ -65,6 +67,7 @@ class ProgramReader {
     read_argument_names();
     reader_.read_nodes();
     read_outputs();
+    replace_frozen_observers(graph());
     drop_unused_randomness(graph());
     rebase_offsets(graph(), offsets_);
     read_ranges();
@@ -72,6 +75,7 @@ class ProgramReader {
     add_states();
     model_.entry() = std::move(graph());
     validate(model_);
+    read_guards(archive_.program(), model_);
     for (Graph& each : model_.graphs) {
       refuse_hidden_views(each);
       mark_layouts_that_matter(each);
@@ -231,15 +235,34 @@ class ProgramReader {
   std::map<ValueId, ValueId> updates_;
 };
 
+// The outputs are numbered, as LiteRT's converter for PyTorch numbers them.
+Signature signature_of(const Model& model, std::string name) {
+  Signature signature{std::move(name)};
+  for (std::size_t i = 0; i < model.user_input_count(); ++i)
+    signature.inputs.push_back({model.entry().value(model.entry().inputs[i]).name, i});
+  for (std::size_t i = 0; i < model.user_output_count(); ++i)
+    signature.outputs.push_back({fmt::format("output_{}", i), i});
+  return signature;
+}
+
 }  // namespace
 }  // namespace pt2
 
-bool is_pt2(const ZipReader& archive) { return pt2::Pt2Archive::graph_member(archive).has_value(); }
+bool is_pt2(const ZipReader& archive) { return !pt2::Pt2Archive::graph_members(archive).empty(); }
 
-Model read_pt2(ZipReader file) {
-  pt2::Pt2Archive archive(std::move(file));
-  pt2::check_schema(archive.program());
-  return pt2::ProgramReader(archive).read();
+Model read_pt2(const ZipReader& file) {
+  const std::vector<std::string> members = pt2::Pt2Archive::graph_members(file);
+  require(!members.empty(), "this zip archive holds no exported program; write one with torch.export.save");
+  std::vector<Model> programs;
+  for (const std::string& member : members) {
+    pt2::Pt2Archive archive(file, member);
+    pt2::check_schema(archive.program());
+    Model& program = programs.emplace_back(pt2::ProgramReader(archive).read());
+    if (members.size() > 1) program.signature = pt2::signature_of(program, pt2::Pt2Archive::program_name(member));
+  }
+  Model first = std::move(programs.front());
+  first.other_signatures.assign(std::make_move_iterator(programs.begin() + 1), std::make_move_iterator(programs.end()));
+  return first;
 }
 
 }  // namespace circlet

@@ -67,6 +67,12 @@ Tensor TorchSave::tensor_at(Id id) {
     callable = type == "torch.Tensor" || type == "torch.nn.parameter.Parameter" ? pickle_[given[0]].text : type;
     given = pickle_[given[2]].items;
   }
+  if (callable.starts_with("torchao.")) {
+    fail(ErrorKind::Unsupported,
+         "it is of torchao's class {}. Export torchao.utils.unwrap_tensor_subclass(model), or save "
+         "program.run_decompositions({{}}), which both hold plain tensors",
+         printable(callable));
+  }
   const bool untyped = callable == "torch._utils._rebuild_tensor_v3";
   if (!untyped && callable != "torch._utils._rebuild_tensor_v2") {
     fail(ErrorKind::Unsupported, "a pickle holds '{}' in place of a plain tensor; Circlet runs no pickled code",

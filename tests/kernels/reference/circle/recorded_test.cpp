@@ -9,6 +9,7 @@
 #include "runtime/io/circle/circle_reader.h"
 #include "runtime/io/circle/circle_writer.h"
 #include "runtime/ir/target_check.h"
+#include "tests/support/litert_files.h"
 #include "tests/support/recorded_cases.h"
 
 namespace circlet {
@@ -47,8 +48,12 @@ TEST(Recorded, TheReferenceGivesWhatTheRuntimesGave) {
 }
 
 TEST(Recorded, EveryOperatorHasARecordedCase) {
-  // No runtime that can be installed runs these; pytorch_test.cpp holds them to PyTorch's modules.
-  std::set<std::string> covered{"ATTENTION", "GRU", "INSTANCE_NORM"};
+  // No runtime that can be installed runs these; other tests hold them to PyTorch's modules or a formula.
+  std::set<std::string> covered{"ATTENTION", "GRU", "INSTANCE_NORM", "CUSTOM:Erf", "CUSTOM:FlexErf"};
+  for (const std::string& name : litert_runs()) {
+    const Model model = litert_model(name);
+    for (const Node& node : model.entry().nodes) covered.insert(node.op);
+  }
   for (const Recorded& recorded : recorded_cases()) {
     if (!recorded.outputs.empty()) covered.insert(recorded.model.entry().nodes[0].op);
   }
