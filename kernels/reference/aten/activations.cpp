@@ -64,63 +64,63 @@ double hard_sigmoid(double x) { return std::min(std::max(x + 3, 0.0), 6.0) / 6; 
 }  // namespace
 
 void add_activations(Registry& registry) {
-  registry.add("gelu", Numerics::Rounds, gelu);
+  registry.add("gelu", Traits(Numerics::Rounds, Form::Monotone).turning_at(-0.75213), gelu);
   registry.add("glu", Numerics::Rounds, glu);
-  registry.add("log_sigmoid", Numerics::Rounds, log_sigmoid);
-  registry.add("prelu _prelu_kernel", Numerics::Rounds, prelu);
-  registry.add("softplus", Numerics::Rounds, softplus_kernel);
-  registry.add("relu", Numerics::Exact, [](const Arguments& args) {
+  registry.add("log_sigmoid", {Numerics::Rounds, Form::Monotone}, log_sigmoid);
+  registry.add("prelu _prelu_kernel", {Numerics::Rounds, Form::Monotone}, prelu);
+  registry.add("softplus", {Numerics::Rounds, Form::Monotone}, softplus_kernel);
+  registry.add("relu", {Numerics::Exact, Form::Clamps}, [](const Arguments& args) {
     return map_same(args.self(), [](auto x) { return std::max(x, decltype(x){0}); });
   });
-  registry.add("relu6", Numerics::Exact,
+  registry.add("relu6", {Numerics::Exact, Form::Clamps},
                [](const Arguments& args) { return clipped(args.self(), Scalar::integer(0), Scalar::integer(6)); });
-  registry.add("hardtanh", Numerics::Exact, [](const Arguments& args) {
+  registry.add("hardtanh", {Numerics::Exact, Form::Clamps}, [](const Arguments& args) {
     return clipped(args.self(), args.scalar("min_val"), args.scalar("max_val"));
   });
-  registry.add("leaky_relu", Numerics::Rounds,
+  registry.add("leaky_relu", {Numerics::Rounds, Form::Monotone},
                [](const Arguments& args) { return leaky(args.self(), args.real("negative_slope")); });
-  registry.add("rrelu rrelu_with_noise_functional", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("rrelu rrelu_with_noise_functional", {Numerics::Rounds, Form::Monotone}, [](const Arguments& args) {
     if (args.flag("training"))
       fail(ErrorKind::Unsupported, "rrelu is random in training mode; export after model.eval()");
     const double slope = (args.exact_real("lower") + args.exact_real("upper")) / 2;
     return Tensors{leaky(args.self(), round_to(scalar_type(args.self().dtype()), slope)),
                    args.optional_tensor("noise")};
   });
-  registry.add("elu", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("elu", {Numerics::Rounds, Form::Monotone}, [](const Arguments& args) {
     return exponential_linear(args.self(), args.real("alpha"), args.real("scale"), args.real("input_scale"));
   });
-  registry.add("celu", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("celu", {Numerics::Rounds, Form::Monotone}, [](const Arguments& args) {
     return exponential_linear(args.self(), args.real("alpha"), 1, 1 / args.real("alpha"));
   });
-  registry.add("selu", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("selu", {Numerics::Rounds, Form::Monotone}, [](const Arguments& args) {
     const DType held = scalar_type(args.self().dtype());
     return exponential_linear(args.self(), round_to(held, 1.6732632423543772), round_to(held, 1.0507009873554805), 1);
   });
-  registry.add("silu", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("silu", Traits(Numerics::Rounds, Form::Monotone).turning_at(-1.2784645), [](const Arguments& args) {
     return map_real(
         args.self(), [](double x) { return x / (1 + std::exp(-x)); }, args.parallel());
   });
-  registry.add("mish", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("mish", Traits(Numerics::Rounds, Form::Monotone).turning_at(-1.1924312), [](const Arguments& args) {
     return map_real(
         args.self(), [](double x) { return x * std::tanh(softplus(x)); }, args.parallel());
   });
-  registry.add("hardsigmoid", Numerics::Rounds,
+  registry.add("hardsigmoid", {Numerics::Rounds, Form::Monotone},
                [](const Arguments& args) { return map_real(args.self(), hard_sigmoid); });
-  registry.add("hardswish", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("hardswish", Traits(Numerics::Rounds, Form::Monotone).turning_at(-1.5), [](const Arguments& args) {
     return map_real(args.self(), [](double x) { return x * hard_sigmoid(x); });
   });
-  registry.add("log_sigmoid_forward", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("log_sigmoid_forward", {Numerics::Rounds, Form::Elementwise}, [](const Arguments& args) {
     return Tensors{log_sigmoid(args), map_real(args.self(), [](double x) { return std::exp(-std::abs(x)); })};
   });
-  registry.add("hardshrink", Numerics::Steps, [](const Arguments& args) {
+  registry.add("hardshrink", {Numerics::Steps, Form::Monotone}, [](const Arguments& args) {
     const double edge = round_to(floating_type(args.self().dtype()), args.exact_real("lambd"));
     return map_real(args.self(), [=](double x) { return std::abs(x) <= edge ? 0 : x; });
   });
-  registry.add("softshrink", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("softshrink", {Numerics::Rounds, Form::Monotone}, [](const Arguments& args) {
     const double edge = args.real("lambd");
     return map_real(args.self(), [=](double x) { return std::abs(x) <= edge ? 0 : x - std::copysign(edge, x); });
   });
-  registry.add("threshold", Numerics::Steps, [](const Arguments& args) {
+  registry.add("threshold", {Numerics::Steps, Form::Elementwise}, [](const Arguments& args) {
     const Tensor x = args.self();
     const Tensor below =
         zip_test(x, filled(x.dtype(), {}, args.scalar("threshold")), [](auto a, auto b) { return a <= b; });

@@ -140,58 +140,61 @@ std::int64_t power(std::int64_t base, std::int64_t exponent) {
 
 void add_arithmetic(Registry& registry) {
   for (const RealFunction& function : kRealFunctions) {
-    registry.add_closure(function.names, function.numerics, [&function](const Arguments& args) {
+    registry.add_closure(function.names, {function.numerics, Form::Elementwise}, [&function](const Arguments& args) {
       return Tensors{zip_real(args.term(0), args.term(1), function.apply)};
     });
   }
-  registry.add("add", Numerics::Rounds,
+  registry.add("add", {Numerics::Rounds, Form::Additive},
                [](const Arguments& args) { return with_alpha(args, args.term(0), args.term(1), add); });
-  registry.add("sub subtract", Numerics::Rounds,
+  registry.add("sub subtract", {Numerics::Rounds, Form::Additive},
                [](const Arguments& args) { return with_alpha(args, args.term(0), args.term(1), subtract); });
-  registry.add("rsub", Numerics::Rounds,
+  registry.add("rsub", {Numerics::Rounds, Form::Additive},
                [](const Arguments& args) { return with_alpha(args, args.term(1), args.term(0), subtract); });
-  registry.add("mul multiply", Numerics::Rounds,
+  registry.add("mul multiply", {Numerics::Rounds, Form::Power},
                [](const Arguments& args) { return multiply(args.term(0), args.term(1)); });
-  registry.add("div divide true_divide", Numerics::Rounds, division);
-  registry.add("div.Tensor_mode div.Scalar_mode divide.Tensor_mode divide.Scalar_mode", Numerics::RoundsThenSteps,
-               division);
-  registry.add("floor_divide", Numerics::RoundsThenSteps, floor_divide);
-  registry.add("remainder", Numerics::RoundsThenSteps, [](const Arguments& args) {
+  registry.add("div divide true_divide", {Numerics::Rounds, Form::Power}, division);
+  registry.add("div.Tensor_mode div.Scalar_mode divide.Tensor_mode divide.Scalar_mode",
+               {Numerics::RoundsThenSteps, Form::Monotone}, division);
+  registry.add("floor_divide", {Numerics::RoundsThenSteps, Form::Monotone}, floor_divide);
+  registry.add("remainder", {Numerics::RoundsThenSteps, Form::Wraps}, [](const Arguments& args) {
     const DType dtype = result_type({args.term(0), args.term(1)});
     return zip_same(converted(args.term(0).tensor, dtype), converted(args.term(1).tensor, dtype),
                     [](auto a, auto b) { return floor_remainder(a, b); });
   });
-  registry.add("fmod", Numerics::RoundsThenSteps, [](const Arguments& args) {
+  registry.add("fmod", {Numerics::RoundsThenSteps, Form::Wraps}, [](const Arguments& args) {
     const DType dtype = result_type({args.term(0), args.term(1)});
     return zip_same(converted(args.term(0).tensor, dtype), converted(args.term(1).tensor, dtype),
                     [](auto a, auto b) { return truncated_remainder(a, b); });
   });
-  registry.add("pow", Numerics::Rounds, pow);
-  registry.add("float_power", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("pow", {Numerics::Rounds, Form::Elementwise}, pow);
+  registry.add("pow.Tensor_Scalar", {Numerics::Rounds, Form::Power}, pow);
+  registry.add("float_power", {Numerics::Rounds, Form::Elementwise}, [](const Arguments& args) {
     return zip_real(converted(args.self(), DType::Float64), converted(args.term(1).tensor, DType::Float64),
                     [](double a, double b) { return power(a, b); });
   });
-  registry.add("addcmul", Numerics::Rounds, [](const Arguments& args) { return add_combined(args, multiply); });
-  registry.add("addcdiv", Numerics::Rounds, [](const Arguments& args) { return add_combined(args, divide); });
-  registry.add("lerp", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("addcmul", {Numerics::Rounds, Form::Monotone},
+               [](const Arguments& args) { return add_combined(args, multiply); });
+  registry.add("addcdiv", {Numerics::Rounds, Form::Monotone},
+               [](const Arguments& args) { return add_combined(args, divide); });
+  registry.add("lerp", {Numerics::Rounds, Form::Monotone}, [](const Arguments& args) {
     return add(args.self(), multiply(subtract(args.term("end"), args.self()), args.term("weight")));
   });
-  registry.add("clamp clip clamp_min clamp_max", Numerics::Exact, clamp);
-  registry.add("maximum max.other", Numerics::Exact,
+  registry.add("clamp clip clamp_min clamp_max", {Numerics::Exact, Form::Clamps}, clamp);
+  registry.add("maximum max.other", {Numerics::Exact, Form::Clamps},
                [](const Arguments& args) { return maximum(args.term(0), args.term(1)); });
-  registry.add("minimum min.other", Numerics::Exact,
+  registry.add("minimum min.other", {Numerics::Exact, Form::Clamps},
                [](const Arguments& args) { return minimum(args.term(0), args.term(1)); });
-  registry.add("fmax", Numerics::Exact, [](const Arguments& args) {
+  registry.add("fmax", {Numerics::Exact, Form::Clamps}, [](const Arguments& args) {
     return zip_same(args.term(0), args.term(1), [](auto a, auto b) { return is_nan(a) || b > a ? b : a; });
   });
-  registry.add("fmin", Numerics::Exact, [](const Arguments& args) {
+  registry.add("fmin", {Numerics::Exact, Form::Clamps}, [](const Arguments& args) {
     return zip_same(args.term(0), args.term(1), [](auto a, auto b) { return is_nan(a) || b < a ? b : a; });
   });
-  registry.add("heaviside", Numerics::Steps, [](const Arguments& args) {
+  registry.add("heaviside", {Numerics::Steps, Form::Elementwise}, [](const Arguments& args) {
     return zip_same(args.term(0), args.term(1),
                     [](auto a, auto b) { return a == 0 ? b : static_cast<decltype(a)>(a > 0); });
   });
-  registry.add("gcd lcm", Numerics::Exact, [](const Arguments& args) {
+  registry.add("gcd lcm", {Numerics::Exact, Form::Elementwise}, [](const Arguments& args) {
     return zip_integer(
         args.term(0), args.term(1), [is_multiple = args.is_operator("lcm")](std::int64_t a, std::int64_t b) {
           const auto magnitude = [](std::int64_t x) {

@@ -73,7 +73,8 @@ Tensors attention(const Arguments& args) {
 }  // namespace
 
 void add_attention(Registry& registry) {
-  registry.add("scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu", Numerics::Sums, attention);
+  registry.add("scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu",
+               {Numerics::Sums, Form::Attends}, attention);
 }
 
 }  // namespace circlet::aten

@@ -61,28 +61,28 @@ Tensor gather_nd(const Arguments& args) {
 }  // namespace
 
 void add_circle_custom(Registry& registry) {
-  registry.add("circle_custom.conv2d", Numerics::Sums, [](const Arguments& args) {
+  registry.add("circle_custom.conv2d", {Numerics::Sums, Form::Multiplies}, [](const Arguments& args) {
     return convolve(args, {0, 3, 1, 2}, false);
   });
-  registry.add("circle_custom.depthwise_conv2d", Numerics::Sums, [](const Arguments& args) {
+  registry.add("circle_custom.depthwise_conv2d", {Numerics::Sums, Form::Multiplies}, [](const Arguments& args) {
     return convolve(args, {3, 0, 1, 2}, false);
   });
-  registry.add("circle_custom.transpose_conv", Numerics::Sums, [](const Arguments& args) {
+  registry.add("circle_custom.transpose_conv", {Numerics::Sums, Form::Multiplies}, [](const Arguments& args) {
     return convolve(args, {3, 0, 1, 2}, true);
   });
-  registry.add("circle_custom.maxpool2d", Numerics::Exact,
+  registry.add("circle_custom.maxpool2d", {Numerics::Exact, Form::Picks},
                [](const Arguments& args) { return channels_last(max_pool(args, channels_first(args.self()), 2)[0]); });
-  registry.add("circle_custom.avgpool2d", Numerics::Sums,
+  registry.add("circle_custom.avgpool2d", {Numerics::Sums, Form::Linear},
                [](const Arguments& args) { return channels_last(average_pool(args, channels_first(args.self()), 2)); });
-  registry.add("circle_custom.instance_norm", Numerics::Sums,
+  registry.add("circle_custom.instance_norm", {Numerics::Sums, Form::Normalizes},
                [](const Arguments& args) { return channels_last(instance_norm(args, channels_first(args.self()))); });
   registry.add("circle_custom.resize_nearest_neighbor", Numerics::Moves, resize_nearest);
-  registry.add("circle_custom.resize_bilinear", Numerics::Sums, resize_bilinear);
+  registry.add("circle_custom.resize_bilinear", {Numerics::Sums, Form::Linear}, resize_bilinear);
   registry.add("circle_custom.gather_nd", Numerics::Moves, gather_nd);
-  registry.add("circle_custom.prelu", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("circle_custom.prelu", {Numerics::Rounds, Form::Monotone}, [](const Arguments& args) {
     return zip_real(args.self(), args.tensor("weight"), [](double x, double slope) { return x >= 0 ? x : x * slope; });
   });
-  registry.add("circle_custom.shape", Numerics::Exact, [](const Arguments& args) {
+  registry.add("circle_custom.shape", {Numerics::Exact, Form::ReadsShape}, [](const Arguments& args) {
     const Shape shape = args.self().shape();
     return Tensor::of_integers(DType::Int32, {std::ssize(shape)}, shape);
   });

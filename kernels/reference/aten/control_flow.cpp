@@ -60,9 +60,9 @@ Tensors scan(const Arguments& args) {
 }  // namespace
 
 void add_control_flow(Registry& registry) {
-  registry.add("higher_order.cond", Numerics::Moves, cond);
-  registry.add("higher_order.while_loop", Numerics::Moves, while_loop);
-  registry.add("higher_order.map_impl higher_order.scan", Numerics::Moves, scan);
+  registry.add("higher_order.cond", {Numerics::Moves, Form::Branches}, cond);
+  registry.add("higher_order.while_loop", {Numerics::Moves, Form::Loops}, while_loop);
+  registry.add("higher_order.map_impl higher_order.scan", {Numerics::Moves, Form::Other}, scan);
 }
 
 }  // namespace circlet::aten

@@ -241,13 +241,14 @@ Tensor convolution(const Arguments& args, const Tensor& input, const Tensor& wei
 }
 
 void add_convolutions(Registry& registry) {
-  registry.add("conv1d conv2d conv3d convolution _convolution", Numerics::Sums, [](const Arguments& args) {
-    return convolution(args, args.self(), args.tensor("weight"), args.flag("transposed"));
-  });
-  registry.add("conv_transpose1d conv_transpose2d conv_transpose3d", Numerics::Sums,
+  registry.add("conv1d conv2d conv3d convolution _convolution", {Numerics::Sums, Form::Multiplies},
+               [](const Arguments& args) {
+                 return convolution(args, args.self(), args.tensor("weight"), args.flag("transposed"));
+               });
+  registry.add("conv_transpose1d conv_transpose2d conv_transpose3d", {Numerics::Sums, Form::Multiplies},
                [](const Arguments& args) { return convolution(args, args.self(), args.tensor("weight"), true); });
   registry.add("im2col", Numerics::Moves, im2col);
-  registry.add("col2im", Numerics::Sums, col2im);
+  registry.add("col2im", {Numerics::Sums, Form::Linear}, col2im);
   registry.add("convolution_backward", Numerics::Sums, convolution_backward);
 }
 

@@ -50,17 +50,17 @@ Tensor cosine_similarity(const Arguments& args) {
 }  // namespace
 
 void add_distances(Registry& registry) {
-  registry.add("cdist _cdist_forward", Numerics::Sums,
+  registry.add("cdist _cdist_forward", Traits(Numerics::Sums, Form::Other).within(0, HUGE_VAL),
                [](const Arguments& args) { return all_distances(args, args.self(), args.tensor("x2")); });
-  registry.add("pdist _pdist_forward", Numerics::Sums, pdist);
-  registry.add("pairwise_distance", Numerics::Sums, [](const Arguments& args) {
+  registry.add("pdist _pdist_forward", Traits(Numerics::Sums, Form::Other).within(0, HUGE_VAL), pdist);
+  registry.add("pairwise_distance", Traits(Numerics::Sums, Form::Other).within(0, HUGE_VAL), [](const Arguments& args) {
     return length_of(args, add(subtract(args.self(), args.tensor("x2")), args.term("eps")));
   });
-  registry.add("dist", Numerics::Sums, [](const Arguments& args) {
+  registry.add("dist", Traits(Numerics::Sums, Form::Other).within(0, HUGE_VAL), [](const Arguments& args) {
     const Tensor differences = subtract(args.term(0), args.term(1));
     return length_of(args, reshaped(differences, {differences.size()}));
   });
-  registry.add("cosine_similarity", Numerics::Sums, cosine_similarity);
+  registry.add("cosine_similarity", Traits(Numerics::Sums, Form::Other).within(-1, 1), cosine_similarity);
 }
 
 }  // namespace circlet::aten

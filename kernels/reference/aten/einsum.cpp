@@ -129,6 +129,9 @@ Tensor einsum(const Arguments& args) {
 
 }  // namespace
 
-void add_einsum(Registry& registry) { registry.add("einsum", Numerics::Sums, einsum); }
+void add_einsum(Registry& registry) {
+  constexpr auto has_two_operands = [](const Node& node) { return node.inputs.size() == 2; };
+  registry.add("einsum", Traits(Numerics::Sums, Form::Multiplies).only_if(has_two_operands), einsum);
+}
 
 }  // namespace circlet::aten

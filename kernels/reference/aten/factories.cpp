@@ -117,14 +117,14 @@ void add_factories(Registry& registry) {
   // PyTorch leaves the elements of `empty` unset, so any value is right.
   registry.add(
       "zeros zeros_like new_zeros zero empty empty_like empty_permuted empty_strided new_empty new_empty_strided",
-      kExact, [](const Arguments& args) { return constant(args, Scalar::integer(0)); });
-  registry.add("ones ones_like new_ones", kExact,
+      {kExact, Form::ReadsShape}, [](const Arguments& args) { return constant(args, Scalar::integer(0)); });
+  registry.add("ones ones_like new_ones", {kExact, Form::ReadsShape},
                [](const Arguments& args) { return constant(args, Scalar::integer(1)); });
-  registry.add("full full_like new_full", kExact, [](const Arguments& args) {
+  registry.add("full full_like new_full", {kExact, Form::ReadsShape}, [](const Arguments& args) {
     return constant(args, args.scalar("fill_value"), result_type({args.term("fill_value")}));
   });
   registry.add("scalar_tensor", kExact, [](const Arguments& args) { return constant(args, args.scalar("s")); });
-  registry.add("fill", kExact, [](const Arguments& args) {
+  registry.add("fill", {kExact, Form::ReadsShape}, [](const Arguments& args) {
     return expanded(converted(args.tensor("value"), args.self().dtype()), args.self().shape());
   });
   registry.add("arange range", Numerics::Rounds, arange);

@@ -157,13 +157,14 @@ void add_gathers(Registry& registry) {
   registry.add("take", kMoves, [](const Arguments& args) { return take(args.self(), args.tensor("index")); });
   registry.add("take_along_dim", kMoves, take_along_dim);
   registry.add("masked_select", kMoves, masked_select);
-  registry.add("nonzero argwhere", Numerics::Steps, [](const Arguments& args) { return nonzero(args.self()); });
-  registry.add("nonzero_numpy where.default", Numerics::Steps, nonzero_by_axis);
+  registry.add("nonzero argwhere", {Numerics::Steps, Form::Locates},
+               [](const Arguments& args) { return nonzero(args.self()); });
+  registry.add("nonzero_numpy where.default", {Numerics::Steps, Form::Locates}, nonzero_by_axis);
   registry.add("nonzero_static", Numerics::Steps, [](const Arguments& args) {
     const Tensor found = nonzero(args.self());
     return padded(found, {0, 0}, {args.integer("size") - found.shape()[0], 0}, args.scalar("fill_value"));
   });
-  registry.add("one_hot", Numerics::Exact, one_hot);
+  registry.add("one_hot", Traits(Numerics::Exact, Form::Other).within(0, 1), one_hot);
   registry.add("embedding_bag _embedding_bag _embedding_bag_forward_only", Numerics::Sums, embedding_bag);
   registry.add("_unsafe_masked_index", Numerics::Exact, masked_index);
 }

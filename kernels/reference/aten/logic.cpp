@@ -57,29 +57,29 @@ Tensor masked_fill(const Arguments& args) {
 }  // namespace
 
 void add_logic(Registry& registry) {
-  registry.add("eq _operator.eq", Numerics::Steps, compare<std::equal_to<>>);
-  registry.add("ne not_equal _operator.ne", Numerics::Steps, compare<std::not_equal_to<>>);
-  registry.add("lt less _operator.lt", Numerics::Steps, compare<std::less<>>);
-  registry.add("le less_equal _operator.le", Numerics::Steps, compare<std::less_equal<>>);
-  registry.add("gt greater _operator.gt", Numerics::Steps, compare<std::greater<>>);
-  registry.add("ge greater_equal _operator.ge", Numerics::Steps, compare<std::greater_equal<>>);
-  registry.add("isclose", Numerics::RoundsThenSteps, isclose);
-  registry.add("logical_and", Numerics::Steps, logical<std::logical_and<>>);
-  registry.add("logical_or", Numerics::Steps, logical<std::logical_or<>>);
-  registry.add("logical_xor", Numerics::Steps, logical<std::not_equal_to<>>);
+  registry.add("eq _operator.eq", {Numerics::Steps, Form::Elementwise}, compare<std::equal_to<>>);
+  registry.add("ne not_equal _operator.ne", {Numerics::Steps, Form::Elementwise}, compare<std::not_equal_to<>>);
+  registry.add("lt less _operator.lt", {Numerics::Steps, Form::Monotone}, compare<std::less<>>);
+  registry.add("le less_equal _operator.le", {Numerics::Steps, Form::Monotone}, compare<std::less_equal<>>);
+  registry.add("gt greater _operator.gt", {Numerics::Steps, Form::Monotone}, compare<std::greater<>>);
+  registry.add("ge greater_equal _operator.ge", {Numerics::Steps, Form::Monotone}, compare<std::greater_equal<>>);
+  registry.add("isclose", {Numerics::RoundsThenSteps, Form::Elementwise}, isclose);
+  registry.add("logical_and", {Numerics::Steps, Form::Monotone}, logical<std::logical_and<>>);
+  registry.add("logical_or", {Numerics::Steps, Form::Monotone}, logical<std::logical_or<>>);
+  registry.add("logical_xor", {Numerics::Steps, Form::Elementwise}, logical<std::not_equal_to<>>);
   for (const BitFunction& function : kBitFunctions) {
-    registry.add_closure(function.names, Numerics::Exact, [&function](const Arguments& args) {
-      return Tensors{on_bits(args.term(0), args.term(1), function.apply)};
-    });
+    registry.add_closure(
+        function.names, Traits(Numerics::Exact, Form::Elementwise),
+        [&function](const Arguments& args) { return Tensors{on_bits(args.term(0), args.term(1), function.apply)}; });
   }
-  registry.add("bitwise_not", Numerics::Exact, [](const Arguments& args) {
+  registry.add("bitwise_not", {Numerics::Exact, Form::Monotone}, [](const Arguments& args) {
     const Tensor ones = filled(args.self().dtype(), {}, Scalar::integer(-1));
     return on_bits(args.self(), ones, [](std::int64_t a, std::int64_t b) { return a ^ b; });
   });
-  registry.add("where", Numerics::Exact, [](const Arguments& args) {
+  registry.add("where", {Numerics::Exact, Form::Monotone}, [](const Arguments& args) {
     return where(args.tensor("condition"), args.term("self"), args.term("other"));
   });
-  registry.add("masked_fill", Numerics::Exact, masked_fill);
+  registry.add("masked_fill", {Numerics::Exact, Form::Monotone}, masked_fill);
 }
 
 }  // namespace circlet::aten

@@ -155,6 +155,15 @@ Tensors batch_norm(const Arguments& args) {
   return with_statistics(args, results);
 }
 
+bool uses_running_statistics(const Node& node) {
+  return node.attributes.get_or("training", false) == Attribute(false) &&
+         node.op.find("with_update") == std::string::npos && node.attributes.get_or("running_mean", {}).is<Operand>();
+}
+
+bool uses_own_statistics(const Node& node) {
+  return node.attributes.get_or("use_input_stats", false) == Attribute(true);
+}
+
 Tensors weight_norm(const Arguments& args) {
   const Tensor v = args.tensor("v");
   Axes axes = axis_range(0, v.rank());
@@ -174,19 +183,20 @@ Tensor instance_norm(const Arguments& args, const Tensor& input) {
 
 void add_normalization(Registry& registry) {
   constexpr Numerics kSums = Numerics::Sums;
-  registry.add("layer_norm native_layer_norm", kSums, layer_norm);
-  registry.add("rms_norm _fused_rms_norm circle_custom.rms_norm", kSums, rms_norm);
-  registry.add("group_norm native_group_norm", kSums, group_norm);
+  registry.add("layer_norm native_layer_norm", {kSums, Form::Normalizes}, layer_norm);
+  registry.add("rms_norm _fused_rms_norm circle_custom.rms_norm", {kSums, Form::Normalizes}, rms_norm);
+  registry.add("group_norm native_group_norm", {kSums, Form::Normalizes}, group_norm);
   registry.add(
       "batch_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional "
       "_native_batch_norm_legit_no_training _batch_norm_no_update _batch_norm_with_update "
       "_batch_norm_with_update_functional",
-      kSums, batch_norm);
-  registry.add("instance_norm", kSums, [](const Arguments& args) {
-    require_rank(args.self(), 2, SIZE_MAX, "input");
-    return args.flag("use_input_stats") ? instance_norm(args, args.self())
-                                        : by_running_statistics(args, args.self())[0];
-  });
+      Traits(kSums, Form::Scales).only_if(uses_running_statistics), batch_norm);
+  registry.add("instance_norm", Traits(kSums, Form::Normalizes).only_if(uses_own_statistics),
+               [](const Arguments& args) {
+                 require_rank(args.self(), 2, SIZE_MAX, "input");
+                 return args.flag("use_input_stats") ? instance_norm(args, args.self())
+                                                     : by_running_statistics(args, args.self())[0];
+               });
   registry.add("_weight_norm _weight_norm_interface", kSums, weight_norm);
 }
 

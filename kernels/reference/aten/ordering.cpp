@@ -199,34 +199,42 @@ Tensors unique(const Arguments& args) {
 }  // namespace
 
 void add_ordering(Registry& registry) {
-  registry.add("amax max.default", Numerics::Exact, [](const Arguments& args) { return extremes(args, true)[0]; });
-  registry.add("amin min.default", Numerics::Exact, [](const Arguments& args) { return extremes(args, false)[0]; });
-  registry.add("aminmax", Numerics::Exact, [](const Arguments& args) {
+  registry.add("amax max.default", {Numerics::Exact, Form::Picks},
+               [](const Arguments& args) { return extremes(args, true)[0]; });
+  registry.add("amin min.default", {Numerics::Exact, Form::Picks},
+               [](const Arguments& args) { return extremes(args, false)[0]; });
+  registry.add("aminmax", {Numerics::Exact, Form::Picks}, [](const Arguments& args) {
     return Tensors{extremes(args, false)[0], extremes(args, true)[0]};
   });
-  registry.add("argmax", Numerics::Steps, [](const Arguments& args) { return extremes(args, true)[1]; });
-  registry.add("argmin", Numerics::Steps, [](const Arguments& args) { return extremes(args, false)[1]; });
-  registry.add("max.dim", Numerics::Steps, [](const Arguments& args) { return extremes(args, true); });
-  registry.add("min.dim", Numerics::Steps, [](const Arguments& args) { return extremes(args, false); });
-  registry.add("cummax", Numerics::Steps, [](const Arguments& args) { return running_extremes(args, true); });
-  registry.add("cummin", Numerics::Steps, [](const Arguments& args) { return running_extremes(args, false); });
-  registry.add("sort", Numerics::Steps, [](const Arguments& args) { return sorted(args, args.flag("descending")); });
-  registry.add("argsort", Numerics::Steps,
+  registry.add("argmax", {Numerics::Steps, Form::Locates},
+               [](const Arguments& args) { return extremes(args, true)[1]; });
+  registry.add("argmin", {Numerics::Steps, Form::Locates},
+               [](const Arguments& args) { return extremes(args, false)[1]; });
+  registry.add("max.dim", {Numerics::Steps, Form::Picks}, [](const Arguments& args) { return extremes(args, true); });
+  registry.add("min.dim", {Numerics::Steps, Form::Picks}, [](const Arguments& args) { return extremes(args, false); });
+  registry.add("cummax", {Numerics::Steps, Form::Picks},
+               [](const Arguments& args) { return running_extremes(args, true); });
+  registry.add("cummin", {Numerics::Steps, Form::Picks},
+               [](const Arguments& args) { return running_extremes(args, false); });
+  registry.add("sort", {Numerics::Steps, Form::Picks},
+               [](const Arguments& args) { return sorted(args, args.flag("descending")); });
+  registry.add("argsort", {Numerics::Steps, Form::Locates},
                [](const Arguments& args) { return sorted(args, args.flag("descending"))[1]; });
-  registry.add("msort", Numerics::Exact, [](const Arguments& args) {
+  registry.add("msort", {Numerics::Exact, Form::Picks}, [](const Arguments& args) {
     const Lanes lanes(args.self(), {0});
     return lanes.restored(picked(lanes, sorted_indices(lanes, false), args.self().dtype()));
   });
-  registry.add("topk", Numerics::Steps,
+  registry.add("topk", Traits(Numerics::Steps, Form::Picks).leaving(Open::TieOrder),
                [](const Arguments& args) { return sorted(args, args.flag("largest"), args.integer("k")); });
-  registry.add("kthvalue", Numerics::Steps, [](const Arguments& args) { return ranked(args, args.integer("k") - 1); });
-  registry.add("median.dim nanmedian.dim", Numerics::Steps,
+  registry.add("kthvalue", Traits(Numerics::Steps, Form::Picks).leaving(Open::TieOrder),
+               [](const Arguments& args) { return ranked(args, args.integer("k") - 1); });
+  registry.add("median.dim nanmedian.dim", Traits(Numerics::Steps, Form::Picks).leaving(Open::TieOrder),
                [](const Arguments& args) { return ranked(args, std::nullopt); });
-  registry.add("median.default nanmedian.default", Numerics::Exact,
+  registry.add("median.default nanmedian.default", {Numerics::Exact, Form::Picks},
                [](const Arguments& args) { return ranked(args, std::nullopt)[0]; });
-  registry.add("searchsorted", Numerics::Steps,
+  registry.add("searchsorted", {Numerics::Steps, Form::Locates},
                [](const Arguments& args) { return search(args, args.tensor("sorted_sequence")); });
-  registry.add("bucketize", Numerics::Steps,
+  registry.add("bucketize", {Numerics::Steps, Form::Locates},
                [](const Arguments& args) { return search(args, args.tensor("boundaries")); });
   registry.add("isin", Numerics::Steps, isin);
   registry.add("mode", Numerics::Steps, mode);

@@ -205,17 +205,19 @@ Tensor average_pool(const Arguments& args, const Tensor& input, std::size_t axes
 }
 
 void add_pooling(Registry& registry) {
-  registry.add("max_pool1d max_pool2d max_pool3d", Numerics::Exact,
+  registry.add("max_pool1d max_pool2d max_pool3d", {Numerics::Exact, Form::Picks},
                [](const Arguments& args) { return max_pool(args, args.self(), axes_of(args))[0]; });
   registry.add(
       "max_pool1d_with_indices max_pool2d_with_indices max_pool3d_with_indices adaptive_max_pool1d "
       "adaptive_max_pool2d adaptive_max_pool3d",
-      Numerics::Steps, [](const Arguments& args) { return max_pool(args, args.self(), axes_of(args)); });
+      {Numerics::Steps, Form::Picks}, [](const Arguments& args) { return max_pool(args, args.self(), axes_of(args)); });
   registry.add(
       "avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d "
       "_adaptive_avg_pool2d _adaptive_avg_pool3d",
-      Numerics::Sums, [](const Arguments& args) { return average_pool(args, args.self(), axes_of(args)); });
-  registry.add("max_unpool2d max_unpool3d", Numerics::Moves, max_unpool);
+      {Numerics::Sums, Form::Linear},
+      [](const Arguments& args) { return average_pool(args, args.self(), axes_of(args)); });
+  registry.add("max_unpool2d max_unpool3d", Traits(Numerics::Moves, Form::Moves).leaving(Open::RepeatedIndices),
+               max_unpool);
   registry.add("avg_pool2d_backward _adaptive_avg_pool2d_backward", Numerics::Sums, average_pool_backward);
   registry.add("max_pool2d_with_indices_backward", Numerics::Sums, max_pool_backward);
 }

@@ -219,32 +219,39 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias, Par
 }
 
 void add_products(Registry& registry) {
+  constexpr auto adds_plainly = [](const Node& node) {
+    const auto is_one = [&](const char* name) {
+      const Attribute factor = node.attributes.get_or(name, 1);
+      return factor == Attribute(1) || factor == Attribute(1.0);
+    };
+    return is_one("alpha") && is_one("beta");
+  };
   constexpr Numerics kSums = Numerics::Sums;
-  registry.add("matmul linalg_matmul mm bmm mv dot vdot", kSums,
+  registry.add("matmul linalg_matmul mm bmm mv dot vdot", {kSums, Form::Multiplies},
                [](const Arguments& args) { return product_of(args, 0); });
-  registry.add("addmm addmv baddbmm", kSums,
+  registry.add("addmm addmv baddbmm", Traits(kSums, Form::Multiplies).only_if(adds_plainly),
                [](const Arguments& args) { return accumulate(args, product_of(args, 1)); });
-  registry.add("addbmm", kSums, [](const Arguments& args) {
+  registry.add("addbmm", Traits(kSums, Form::Multiplies).only_if(adds_plainly), [](const Arguments& args) {
     const Tensor products = product_of(args, 1);
     args.note_terms(args.call().terms() * with_rank(products, 1).shape()[0]);
     return accumulate(args, summed(products, {0}));
   });
-  registry.add("linear", kSums, [](const Arguments& args) {
+  registry.add("linear", {kSums, Form::Multiplies}, [](const Arguments& args) {
     args.note_terms(with_rank(args.self(), 1).shape().back());
     return linear(args.self(), args.tensor("weight"), args.optional_tensor("bias"), args.parallel());
   });
   registry.add("addr", Numerics::Rounds,
                [](const Arguments& args) { return accumulate(args, outer(args.tensor("vec1"), args.tensor("vec2"))); });
-  registry.add("outer ger", Numerics::Rounds,
+  registry.add("outer ger", {Numerics::Rounds, Form::Multiplies},
                [](const Arguments& args) { return outer(args.self(), args.tensor("vec2")); });
-  registry.add("tensordot", kSums, [](const Arguments& args) {
+  registry.add("tensordot", {kSums, Form::Multiplies}, [](const Arguments& args) {
     return tensordot(args, args.integers("dims_self"), args.integers("dims_other"));
   });
-  registry.add("inner", kSums, [](const Arguments& args) {
+  registry.add("inner", {kSums, Form::Multiplies}, [](const Arguments& args) {
     const Tensor a = args.self(), b = args.tensor("other");
     return a.rank() == 0 || b.rank() == 0 ? multiply(a, b) : tensordot(args, {-1}, {-1});
   });
-  registry.add("linalg_vecdot", kSums, [](const Arguments& args) {
+  registry.add("linalg_vecdot", {kSums, Form::Multiplies}, [](const Arguments& args) {
     const Tensor products = with_rank(multiply(args.term(0), args.term(1)), 1);
     const std::size_t axis = args.axis("dim", products.rank());
     args.note_terms(products.shape()[axis]);

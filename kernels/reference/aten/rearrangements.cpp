@@ -279,7 +279,7 @@ void add_rearrangements(Registry& registry) {
     return diag_embed(reshaped(args.self(), {args.self().size()}), args.integer("offset"), 0, 1);
   });
   registry.add("resize resize_as", kMoves, resize);
-  registry.add("copy", Numerics::Steps, [](const Arguments& args) {
+  registry.add("copy", {Numerics::Steps, Form::ReadsShape}, [](const Arguments& args) {
     return expanded(converted(args.tensor("src"), args.self().dtype()), args.self().shape());
   });
   registry.add("pad_sequence", kMoves, pad_sequence);

@@ -174,18 +174,22 @@ Tensor bincount(const Arguments& args) {
 }  // namespace
 
 void add_reductions(Registry& registry) {
-  registry.add("sum", Numerics::Sums, [](const Arguments& args) { return sum(args, accumulated(args)); });
+  registry.add("sum", {Numerics::Sums, Form::Totals},
+               [](const Arguments& args) { return sum(args, accumulated(args)); });
   registry.add("nansum", Numerics::Sums, nansum);
-  registry.add("mean", Numerics::Sums, [](const Arguments& args) { return reduce_real(args, mean_of); });
+  registry.add("mean", {Numerics::Sums, Form::Totals},
+               [](const Arguments& args) { return reduce_real(args, mean_of); });
   registry.add("nanmean", Numerics::Sums, [](const Arguments& args) { return reduce_real(args, mean_without_nans); });
   registry.add("logsumexp special_logsumexp", Numerics::Sums,
                [](const Arguments& args) { return reduce_real(args, log_sum_exp); });
   registry.add("prod", Numerics::Sums, product);
-  registry.add("var var_mean", Numerics::Sums, [](const Arguments& args) { return moments(args, false); });
-  registry.add("std std_mean", Numerics::Sums, [](const Arguments& args) { return moments(args, true); });
-  registry.add("norm linalg_vector_norm", Numerics::Sums, norm);
-  registry.add("linalg_norm linalg_matrix_norm", Numerics::Sums, linalg_norm);
-  registry.add("sum_to_size", Numerics::Sums, sum_to_size);
+  registry.add("var var_mean", Traits(Numerics::Sums, Form::Other).within(0, HUGE_VAL),
+               [](const Arguments& args) { return moments(args, false); });
+  registry.add("std std_mean", Traits(Numerics::Sums, Form::Other).within(0, HUGE_VAL),
+               [](const Arguments& args) { return moments(args, true); });
+  registry.add("norm linalg_vector_norm", Traits(Numerics::Sums, Form::Other).within(0, HUGE_VAL), norm);
+  registry.add("linalg_norm linalg_matrix_norm", Traits(Numerics::Sums, Form::Other).within(0, HUGE_VAL), linalg_norm);
+  registry.add("sum_to_size", {Numerics::Sums, Form::Linear}, sum_to_size);
   registry.add("renorm", Numerics::Sums, renorm);
   registry.add("histc", Numerics::RoundsThenSteps, histc);
   registry.add("bincount", Numerics::Sums, bincount);
@@ -193,9 +197,9 @@ void add_reductions(Registry& registry) {
                [](const Arguments& args) { return sum(args, diagonal_of(accumulated(args), 0, 0, 1)); });
   registry.add("any", Numerics::Steps, [](const Arguments& args) { return any_or_all(args, false); });
   registry.add("all", Numerics::Steps, [](const Arguments& args) { return any_or_all(args, true); });
-  registry.add("count_nonzero", Numerics::Steps,
+  registry.add("count_nonzero", {Numerics::Steps, Form::Locates},
                [](const Arguments& args) { return count_nonzero(args, reduced_axes(args, args.self().rank())); });
-  registry.add("frobenius_norm", Numerics::Sums, norm);
+  registry.add("frobenius_norm", Traits(Numerics::Sums, Form::Other).within(0, HUGE_VAL), norm);
 }
 
 }  // namespace circlet::aten

@@ -168,10 +168,9 @@ void add_resampling(Registry& registry) {
       "upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d "
       "_upsample_nearest_exact2d _upsample_nearest_exact3d",
       Numerics::Moves, upsample_nearest);
-  registry.add(
-      "upsample_linear1d upsample_bilinear2d upsample_trilinear3d upsample_bicubic2d _upsample_bilinear2d_aa "
-      "_upsample_bicubic2d_aa",
-      Numerics::Sums, interpolate);
+  registry.add("upsample_linear1d upsample_bilinear2d upsample_trilinear3d _upsample_bilinear2d_aa",
+               {Numerics::Sums, Form::Linear}, interpolate);
+  registry.add("upsample_bicubic2d _upsample_bicubic2d_aa", Numerics::Sums, interpolate);
 }
 
 }  // namespace circlet::aten

@@ -66,13 +66,15 @@ Tensor diff(const Arguments& args) {
 }  // namespace
 
 void add_scans(Registry& registry) {
-  registry.add("cumsum", Numerics::Sums,
+  registry.add("cumsum", {Numerics::Sums, Form::Linear},
                [](const Arguments& args) { return running(args, [](auto a, auto b) { return plus(a, b); }); });
   registry.add("cumprod", Numerics::Sums,
                [](const Arguments& args) { return running(args, [](auto a, auto b) { return times(a, b); }); });
   registry.add("logcumsumexp", Numerics::Sums, logcumsumexp);
-  registry.add("softmax _softmax _safe_softmax special_softmax", Numerics::Sums, softmax);
-  registry.add("log_softmax _log_softmax special_log_softmax", Numerics::Sums, log_softmax_kernel);
+  registry.add("softmax _softmax _safe_softmax special_softmax", Traits(Numerics::Sums, Form::Softmax).within(0, 1),
+               softmax);
+  registry.add("log_softmax _log_softmax special_log_softmax", Traits(Numerics::Sums, Form::Other).within(-HUGE_VAL, 0),
+               log_softmax_kernel);
   registry.add("diff", Numerics::Rounds, diff);
 }
 

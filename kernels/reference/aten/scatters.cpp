@@ -138,11 +138,16 @@ Tensor fill_diagonal(const Arguments& args) {
 }  // namespace
 
 void add_scatters(Registry& registry) {
-  registry.add("scatter", Numerics::Moves, [](const Arguments& args) { return scatter(args, Merge::Replace); });
+  constexpr auto replaces = [](const Node& node) {
+    return node.attributes.get_or("accumulate", false) == Attribute(false);
+  };
+  registry.add("scatter", Traits(Numerics::Moves, Form::Moves).leaving(Open::RepeatedIndices),
+               [](const Arguments& args) { return scatter(args, Merge::Replace); });
   registry.add("scatter.reduce scatter.value_reduce scatter_reduce", Numerics::Sums,
                [](const Arguments& args) { return scatter(args, merge_named(args.text("reduce"))); });
   registry.add("scatter_add", Numerics::Sums, [](const Arguments& args) { return scatter(args, Merge::Sum); });
-  registry.add("index_put _unsafe_index_put", Numerics::Sums, index_put);
+  registry.add("index_put _unsafe_index_put",
+               Traits(Numerics::Sums, Form::Moves).leaving(Open::RepeatedIndices).only_if(replaces), index_put);
   registry.add("index_add", Numerics::Sums, [](const Arguments& args) {
     const Term source = scaled(args.term("source"), args.term("alpha"), args.self().dtype());
     return index_write(args, source.tensor, Merge::Sum, Negative::Refused);
@@ -150,14 +155,15 @@ void add_scatters(Registry& registry) {
   registry.add("index_reduce", Numerics::Sums, [](const Arguments& args) {
     return index_write(args, args.tensor("source"), merge_named(args.text("reduce")), Negative::Refused);
   });
-  registry.add("index_copy", Numerics::Moves, [](const Arguments& args) {
-    return index_write(args, args.tensor("source"), Merge::Replace, Negative::Refused);
-  });
+  registry.add("index_copy", Traits(Numerics::Moves, Form::Moves).leaving(Open::RepeatedIndices),
+               [](const Arguments& args) {
+                 return index_write(args, args.tensor("source"), Merge::Replace, Negative::Refused);
+               });
   registry.add("index_fill", Numerics::Moves, [](const Arguments& args) {
     return index_write(args, args.tensor("value"), Merge::Replace, Negative::FromEnd);
   });
   registry.add("masked_scatter", Numerics::Moves, masked_scatter);
-  registry.add("put", Numerics::Sums, put);
+  registry.add("put", Traits(Numerics::Sums, Form::Moves).leaving(Open::RepeatedIndices).only_if(replaces), put);
   registry.add("embedding_renorm", Numerics::Sums, embedding_renorm);
   registry.add("fill_diagonal", Numerics::Exact, fill_diagonal);
 }

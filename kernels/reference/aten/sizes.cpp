@@ -54,29 +54,32 @@ Tensors assert_metadata(const Arguments& args) {
 
 void add_sizes(Registry& registry) {
   constexpr Numerics kExact = Numerics::Exact, kRounds = Numerics::Rounds, kSteps = Numerics::Steps;
-  registry.add("sym_size", kExact, [](const Arguments& args) {
+  registry.add("sym_size", {kExact, Form::ReadsShape}, [](const Arguments& args) {
     require_rank(args.self(), 1, SIZE_MAX, "self");
     return number(args.self().shape()[args.axis("dim", args.self().rank())]);
   });
-  registry.add("sym_stride", kExact, [](const Arguments& args) {
+  registry.add("sym_stride", {kExact, Form::ReadsShape}, [](const Arguments& args) {
     require_rank(args.self(), 1, SIZE_MAX, "self");
     return number(args.self().strides()[args.axis("dim", args.self().rank())]);
   });
-  registry.add("sym_numel", kExact, [](const Arguments& args) { return number(args.self().size()); });
-  registry.add("sym_storage_offset", kExact, [](const Arguments& args) { return number(args.self().offset()); });
-  registry.add("sym_is_contiguous", kExact, [](const Arguments& args) {
+  registry.add("sym_numel", {kExact, Form::ReadsShape},
+               [](const Arguments& args) { return number(args.self().size()); });
+  registry.add("sym_storage_offset", {kExact, Form::ReadsShape},
+               [](const Arguments& args) { return number(args.self().offset()); });
+  registry.add("sym_is_contiguous", {kExact, Form::ReadsShape}, [](const Arguments& args) {
     const bool channels_last = args.text("memory_format").starts_with("channels_last");
     return truth((channels_last ? moved_last(args.self(), 1) : args.self()).is_contiguous());
   });
   registry.add("item _local_scalar_dense", Numerics::Moves, item);
   registry.add("_assert_scalar _assert_async", kExact, assert_holds);
   registry.add("sym_constrain_range sym_constrain_range_for_size", kExact, assert_in_range);
-  registry.add("_assert_tensor_metadata", kExact, assert_metadata);
+  registry.add("_assert_tensor_metadata", {kExact, Form::ReadsShape}, assert_metadata);
 
-  registry.add("_operator.add", kRounds, [](const Arguments& args) { return add(operand(args, 0), operand(args, 1)); });
-  registry.add("_operator.sub", kRounds,
+  registry.add("_operator.add", {kRounds, Form::Additive},
+               [](const Arguments& args) { return add(operand(args, 0), operand(args, 1)); });
+  registry.add("_operator.sub", {kRounds, Form::Additive},
                [](const Arguments& args) { return subtract(operand(args, 0), operand(args, 1)); });
-  registry.add("_operator.mul", kRounds,
+  registry.add("_operator.mul", {kRounds, Form::Power},
                [](const Arguments& args) { return multiply(operand(args, 0), operand(args, 1)); });
   registry.add("_operator.truediv", kRounds, [](const Arguments& args) {
     if (args.exact_real("b") == 0) fail(ErrorKind::Undefined, "a number is divided by zero");

@@ -123,11 +123,12 @@ double scaled_bessel(int order, double x) {
 
 void add_special_functions(Registry& registry) {
   for (const auto& function : kFunctions) {
-    registry.add_closure(function.first, Numerics::Rounds, [apply = function.second](const Arguments& args) {
-      return Tensors{map_real(args.self(), apply, args.parallel())};
-    });
+    registry.add_closure(function.first, {Numerics::Rounds, Form::Elementwise},
+                         [apply = function.second](const Arguments& args) {
+                           return Tensors{map_real(args.self(), apply, args.parallel())};
+                         });
   }
-  registry.add("polygamma special_polygamma", Numerics::Rounds, polygamma);
+  registry.add("polygamma special_polygamma", {Numerics::Rounds, Form::Elementwise}, polygamma);
   registry.add("mvlgamma special_multigammaln", Numerics::Sums, multivariate_log_gamma);
 }
 

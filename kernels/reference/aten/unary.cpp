@@ -13,16 +13,20 @@ constexpr double kPi = std::numbers::pi, kInfinity = std::numeric_limits<double>
 struct RealFunction {
   std::string_view names;
   double (*apply)(double);
+  Traits traits{Numerics::Rounds, Form::Monotone};
 };
 
+constexpr Traits kAnyShape(Numerics::Rounds, Form::Elementwise), kPower(Numerics::Rounds, Form::Power);
+constexpr Traits kStaircase(Numerics::Steps, Form::Monotone);
+
 const RealFunction kRoundedFunctions[] = {
-    {"acos arccos", std::acos},
-    {"acosh arccosh", std::acosh},
-    {"asin arcsin", std::asin},
+    {"acos arccos", std::acos, kAnyShape.within(0, kPi)},
+    {"acosh arccosh", std::acosh, kAnyShape.within(0, kInfinity)},
+    {"asin arcsin", std::asin, kAnyShape.within(-kPi / 2, kPi / 2)},
     {"asinh arcsinh", std::asinh},
     {"atan arctan", std::atan},
-    {"atanh arctanh", std::atanh},
-    {"cos", std::cos},
+    {"atanh arctanh", std::atanh, kAnyShape},
+    {"cos", std::cos, kAnyShape.within(-1, 1)},
     {"cosh", std::cosh},
     {"deg2rad", [](double x) { return x * (kPi / 180); }},
     {"erf special_erf", std::erf},
@@ -32,28 +36,32 @@ const RealFunction kRoundedFunctions[] = {
     {"expm1 special_expm1", std::expm1},
     {"log", std::log},
     {"log10", std::log10},
-    {"log1p special_log1p", std::log1p},
+    {"log1p special_log1p", std::log1p, Traits(Numerics::Rounds, Form::Monotone).turning_at(-1)},
     {"log2", std::log2},
     {"rad2deg", [](double x) { return x * (180 / kPi); }},
-    {"reciprocal", [](double x) { return 1 / x; }},
-    {"rsqrt", [](double x) { return 1 / std::sqrt(x); }},
+    {"reciprocal", [](double x) { return 1 / x; }, kPower},
+    {"rsqrt", [](double x) { return 1 / std::sqrt(x); }, kPower},
     {"sigmoid special_expit", sigmoid},
-    {"sin", std::sin},
+    {"sin", std::sin, kAnyShape.within(-1, 1)},
     {"sinc special_sinc",
      [](double x) { return x == 0                 ? 1
                            : std::fmod(x, 1) == 0 ? 0
-                                                  : std::sin(kPi * x) / (kPi * x); }},
+                                                  : std::sin(kPi * x) / (kPi * x); },
+     kAnyShape.within(-1, 1)},
     {"sinh", std::sinh},
     {"special_ndtr", [](double x) { return 0.5 * std::erfc(-x / std::numbers::sqrt2); }},
-    {"sqrt", std::sqrt},
-    {"tan", std::tan},
+    {"sqrt", std::sqrt, kPower},
+    {"tan", std::tan, kAnyShape},
     {"tanh", std::tanh},
 };
 
 // These leave integers as they are.
 const RealFunction kStepFunctions[] = {
-    {"ceil", std::ceil},       {"floor", std::floor},     {"frac", [](double x) { return x - std::trunc(x); }},
-    {"round", std::nearbyint}, {"trunc fix", std::trunc},
+    {"ceil", std::ceil, kStaircase},
+    {"floor", std::floor, kStaircase},
+    {"frac", [](double x) { return x - std::trunc(x); }, Traits(Numerics::Steps, Form::Elementwise).within(-1, 1)},
+    {"round", std::nearbyint, kStaircase},
+    {"trunc fix", std::trunc, kStaircase},
 };
 
 struct RealTest {
@@ -110,34 +118,34 @@ Tensor round_decimals(const Arguments& args) {
 
 void add_unary(Registry& registry) {
   for (const RealFunction& function : kRoundedFunctions) {
-    registry.add_closure(function.names, Numerics::Rounds, [&function](const Arguments& args) {
+    registry.add_closure(function.names, function.traits, [&function](const Arguments& args) {
       return Tensors{map_real(args.self(), function.apply, args.parallel())};
     });
   }
   for (const RealFunction& function : kStepFunctions) {
-    registry.add_closure(function.names, Numerics::Steps, [&function](const Arguments& args) {
+    registry.add_closure(function.names, function.traits, [&function](const Arguments& args) {
       return Tensors{is_floating(args.self().dtype()) ? map_real(args.self(), function.apply) : args.self()};
     });
   }
   for (const RealTest& test : kTests) {
-    registry.add_closure(test.names, test.numerics, [&test](const Arguments& args) {
+    registry.add_closure(test.names, {test.numerics, Form::Elementwise}, [&test](const Arguments& args) {
       const Tensor x = args.self().cast(DType::Float64);
       return Tensors{map_elements<double>(x, Tensor::uninitialized(DType::Bool, x.shape()), test.holds)};
     });
   }
-  registry.add("logit special_logit", Numerics::Rounds, logit);
-  registry.add("nan_to_num", Numerics::Exact, nan_to_num);
-  registry.add("round.decimals special_round", Numerics::RoundsThenSteps, round_decimals);
-  registry.add("abs absolute", Numerics::Exact, [](const Arguments& args) {
+  registry.add("logit special_logit", {Numerics::Rounds, Form::Elementwise}, logit);
+  registry.add("nan_to_num", {Numerics::Exact, Form::Elementwise}, nan_to_num);
+  registry.add("round.decimals special_round", {Numerics::RoundsThenSteps, Form::Monotone}, round_decimals);
+  registry.add("abs absolute", {Numerics::Exact, Form::Monotone}, [](const Arguments& args) {
     return map_same(args.self(), [](auto x) { return x <= 0 ? minus(decltype(x){0}, x) : x; });
   });
-  registry.add("neg negative", Numerics::Exact, [](const Arguments& args) {
+  registry.add("neg negative", {Numerics::Exact, Form::Additive}, [](const Arguments& args) {
     return map_same(args.self(), [](auto x) { return times(x, decltype(x){-1}); });
   });
-  registry.add("sign sgn", Numerics::Steps, [](const Arguments& args) {
+  registry.add("sign sgn", {Numerics::Steps, Form::Monotone}, [](const Arguments& args) {
     return map_same(args.self(), [](auto x) { return static_cast<decltype(x)>((x > 0) - (x < 0)); });
   });
-  registry.add("square", Numerics::Rounds, [](const Arguments& args) {
+  registry.add("square", {Numerics::Rounds, Form::Power}, [](const Arguments& args) {
     const Tensor x = converted(args.self(), result_type({args.self(), Term::integer(2)}));
     return multiply(x, x);
   });

@@ -254,7 +254,7 @@ void add_views(Registry& registry) {
       "alias alias_copy clone conj contiguous detach detach_copy lift_fresh lift_fresh_copy positive real "
       "resolve_conj resolve_neg",
       kMoves, [](const Arguments& args) { return args.self(); });
-  registry.add("to type_as _to_copy", Numerics::Steps, to);
+  registry.add("to type_as _to_copy", {Numerics::Steps, Form::Casts}, to);
   registry.add("dropout alpha_dropout feature_dropout feature_alpha_dropout", kMoves, dropout);
   registry.add("native_dropout", kMoves, [](const Arguments& args) {
     return Tensors{dropout(args), filled(DType::Bool, args.self().shape(), Scalar::integer(1))};
