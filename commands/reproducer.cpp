@@ -15,8 +15,21 @@ namespace {
 
 constexpr std::string_view kInputs = "inputs.npz";
 
+constexpr std::string_view kLaterFault = "fault-";
+
 std::string path_in(const std::string& folder, std::string_view stem, std::string_view extension = {}) {
   return (std::filesystem::path(folder) / stem).concat(extension).string();
+}
+
+// The folders that an earlier reproducer has left for its second and later faults.
+std::vector<std::string> later_faults(const std::string& folder) {
+  std::vector<std::string> found;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
+    if (!entry.is_symlink() && entry.is_directory() && entry.path().filename().string().starts_with(kLaterFault))
+      found.push_back(entry.path());
+  }
+  return found;
 }
 
 ModelFile saved(Model model, const std::vector<Tensor>& samples) {
@@ -43,6 +56,19 @@ void pass_on(const ModelFile& file, const std::vector<Tensor>& inputs, Sink& sin
   const DialectRow& row = row_of(file.model.dialect);
   if (row.data_files != nullptr) return row.write(file.model, inputs, sink);
   looks_like_zip(file.bytes) ? write_redacted_pt2(file.bytes, sink) : sink.write(file.bytes.data);
+}
+
+// The fault's segment as two files, if those fail in the same way.
+std::optional<std::pair<ModelFile, ModelFile>> saved_cut(const verify::Finding& fault, const KernelSet& kernels,
+                                                         Parallel& parallel) {
+  if (fault.cut == nullptr) return std::nullopt;
+  try {
+    std::pair files(saved(fault.cut->source, fault.cut->inputs), saved(fault.cut->candidate, fault.cut->inputs));
+    if (fails_alike(files.first, files.second, fault.cut->inputs, fault, kernels, parallel)) return files;
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::Interrupted) throw;  // any other says that the cut needs what a writer lacks
+  }
+  return std::nullopt;
 }
 
 void write_files(const std::string& folder, const ModelFile& source, const ModelFile& candidate,
@@ -73,28 +99,28 @@ std::vector<std::string> reproducer_paths(const std::string& folder) {
   for (const DialectRow& row : dialects()) {
     for (const char* side : {"source", "candidate"}) paths.push_back(path_in(folder, side, row.extension));
   }
+  for (const std::string& later : later_faults(folder)) {
+    for (std::string& path : reproducer_paths(later)) paths.push_back(std::move(path));
+  }
   return paths;
 }
 
 void write_reproducer(const std::string& folder, const ModelFile& source, const ModelFile& candidate,
                       const verify::Settings& settings, const KernelSet& kernels, verify::Report& report) {
-  for (const verify::Reproducer& reproducer : std::exchange(report.reproducers, {})) {
-    if (reproducer.source.graphs.empty()) {
+  for (std::size_t i = 0; i < report.faults.size(); ++i) {
+    const verify::Finding& fault = report.faults[i];
+    const std::string own = i == 0 ? folder : path_in(folder, fmt::format("{}{}", kLaterFault, i + 1));
+    if (const auto cut = saved_cut(fault, kernels, *settings.parallel)) {
+      write_files(own, cut->first, cut->second, fault.cut->inputs);
+    } else if (i == 0) {
       report.warn(
           {"note", "this fault needs the whole models, so the reproducer holds those; verify it with the same flags"});
-      return write_files(folder, source, candidate, reproducer.inputs);
+      write_files(own, source, candidate,
+                  fault.inputs.empty() && !settings.given ? source.model.sample_inputs : fault.inputs);
     }
-    std::optional<std::pair<ModelFile, ModelFile>> cut;
-    try {
-      cut.emplace(saved(reproducer.source, reproducer.inputs), saved(reproducer.candidate, reproducer.inputs));
-      if (!fails_alike(cut->first, cut->second, reproducer.inputs, report.faults.front(), kernels, *settings.parallel))
-        continue;
-    } catch (const Error& error) {
-      if (error.kind() == ErrorKind::Interrupted) throw;
-      continue;  // the cut broke an alias or needs what a writer lacks; the next one keeps more
-    }
-    return write_files(folder, cut->first, cut->second, reproducer.inputs);
   }
+  std::error_code not_empty;
+  for (const std::string& later : later_faults(folder)) std::filesystem::remove(later, not_empty);
 }
 
 }  // namespace circlet

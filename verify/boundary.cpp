@@ -285,10 +285,10 @@ void Boundary::link_states() {
       mismatch(fmt::format("the buffer '{}' starts with other content in the candidate", state.name), "", writer,
                !alike);
     } else if (!is_buffer) {
-      report_.warn(
-          {"unchecked",
-           fmt::format("the source writes into its input '{}', which the candidate does not return", state.name),
-           writer});
+      report_.single_call = report_.single_call || settings_.single_call;
+      if (settings_.single_call) continue;
+      mismatch(fmt::format("the source writes into its input '{}', which the candidate does not return", state.name),
+               "If no caller reads that input afterwards, add --single-call.", writer, false);
     } else if (!settings_.single_call) {
       mismatch(fmt::format("the source updates the buffer '{}' on every call, but the candidate has lost that update",
                            state.name),

@@ -39,23 +39,21 @@ class Campaign {
     }
   }
 
-  void run_generated(const Model& candidate) {
+  void run_generated() {
     std::vector<Shape> allowed;
     for (std::size_t i = 0; i < model_.user_input_count(); ++i)
       allowed.push_back(model_.entry().value(model_.entry().inputs[i]).type.shape);
     if (settings_.boundary.fixed_batch) allowed = boundary_.common_input_shapes();
-    const Generator generator(verification_.source(), choose_sizes(model_, allowed), settings_);
+    const Generator generator(verification_.source(),
+                              choose_sizes(model_, allowed, telling_sizes(verification_.graphs())), settings_);
     // The first probe pairs the tensors, and samples are often all zeros or ones, so one of ours goes before them.
-    std::size_t ordinal = 0;
-    for (const Recipe& recipe : recipes()) {
-      if (!is_useful(recipe, ordinal < generator.size_count())) continue;
-      announce(recipe.name, report_.probes.size(), 0);
-      run_recipe(generator, recipe, ordinal);
-      if (ordinal++ == 0) run_samples(allowed);
-    }
-    if (const auto aimed = generator.aim_at_tables(candidate)) {
-      run_calls("table_rows", "the rows in which the two files' tables differ", false, 1,
-                [&](std::size_t, int) { return *aimed; });
+    const Recipe& normal = recipes().front();
+    warm_up(generator);
+    run_recipe(generator, normal, 0);
+    run_samples(allowed);
+    for (std::size_t size = 1; size < generator.size_count(); ++size) run_recipe(generator, normal, size);
+    for (const Recipe& recipe : recipes().subspan(1)) {
+      if (is_useful(recipe)) run_recipe(generator, recipe, 0);
     }
     std::stable_partition(report_.probes.begin(), report_.probes.end(),
                           [](const ProbeSummary& probe) { return probe.given; });
@@ -65,14 +63,25 @@ class Campaign {
   }
 
  private:
-  bool is_useful(const Recipe& recipe, bool has_new_sizes) const {
-    const auto inputs = std::span(model_.entry().inputs).first(model_.user_input_count());
-    if (inputs.empty()) return report_.probes.empty();
-    if (verification_.is_small() || has_new_sizes) return true;
-    const bool takes_reals = std::any_of(inputs.begin(), inputs.end(),
-                                         [&](ValueId id) { return is_floating(real_dtype(model_.entry().value(id))); });
-    if (!takes_reals && recipe.reals == Recipe::Reals::Normal && recipe.scale < 1) return false;
-    return recipe.use == Recipe::Use::Always || (recipe.use == Recipe::Use::AfterNans && verification_.saw_nans());
+  bool is_useful(const Recipe& recipe) const {
+    if (model_.user_input_count() == 0) return false;
+    const auto was_run = [](const ProbeSummary& probe) { return probe.outcome != "dropped" && !probe.given; };
+    const bool lacks_values =
+        verification_.saw_nans() || std::none_of(report_.probes.begin(), report_.probes.end(), was_run);
+    return verification_.wants_every_probe() || (recipe.use == Recipe::Use::AfterNans && lacks_values);
+  }
+
+  // A state that is all zeros makes tensors look alike, so they are paired on the second call.
+  void warm_up(const Generator& generator) {
+    reset_state();
+    if (!boundary_.carries_state()) return;
+    try {
+      std::vector<Tensor> inputs = generator.make(recipes().front(), 0, kCallsWithState, 0);
+      inputs.insert(inputs.end(), state_.begin(), state_.end());
+      carry_state(run_source(verification_.source(), {.inputs = std::move(inputs)}));
+    } catch (const SourceFailure&) {
+      // The probes will say so.
+    }
   }
 
   void run_samples(const std::vector<Shape>& allowed) {
@@ -87,18 +96,20 @@ class Campaign {
     run_calls("samples", description, true, 1, [&](std::size_t, int) { return samples; });
   }
 
-  void run_recipe(const Generator& generator, const Recipe& recipe, std::size_t ordinal) {
-    run_calls(recipe.name, recipe.description, false, Generator::kAttempts,
-              [&](std::size_t step, int attempt) { return generator.make(recipe, ordinal, step, attempt); });
+  void run_recipe(const Generator& generator, const Recipe& recipe, std::size_t size) {
+    const std::size_t ordinal = report_.probes.size();
+    announce(recipe.name, ordinal, 0);
+    run_calls(size == 0 ? recipe.name : fmt::format("sizes_{}", size), recipe.description, false, Generator::kAttempts,
+              [&](std::size_t step, int attempt) { return generator.make(recipe, ordinal, step, attempt, size); });
   }
 
   template <typename Make>
   void run_calls(const std::string& name, std::string description, bool given, int attempts, Make make) {
-    reset_state();
+    const std::size_t wanted = boundary_.carries_state() && verification_.is_small() ? kCallsWithState : 1;
     bool failed = false;
     std::size_t calls = 0;
     std::string sizes;
-    for (int attempt = 0; attempt < attempts && calls < (boundary_.carries_state() ? kCallsWithState : 1);) {
+    for (int attempt = 0; attempt < attempts && calls < wanted;) {
       try {
         const std::vector<Tensor> inputs = make(calls, attempt);
         failed = call(calls == 0 ? name : fmt::format("{}, call {}", name, calls + 1), given, inputs) || failed;
@@ -107,8 +118,10 @@ class Campaign {
       } catch (const SourceFailure& failure) {
         last_failure_ = failure;
         ++attempt;
+        if (calls == 0) reset_state();
       }
     }
+    reset_state();
     if (calls > 1) description += fmt::format(", over {} calls", calls);
     note(name, description + sizes, given, failed,
          calls == 0 && last_failure_ ? "the source fails: " + last_failure_->cause() : "");
@@ -128,13 +141,17 @@ class Campaign {
     inputs.insert(inputs.end(), state_.begin(), state_.end());
     const Verification::Outcome outcome =
         verification_.check({name, "", given, std::move(inputs), given ? Nans::MustMatch : Nans::Unchecked});
-    for (const State& state : boundary_.carries_state() ? model_.states : std::vector<State>()) {
-      if (!state.initial.defined()) continue;
+    if (boundary_.carries_state()) carry_state(outcome.source_outputs);
+    return outcome.failed;
+  }
+
+  void carry_state(const std::vector<Tensor>& outputs) {
+    for (const State& state : model_.states) {
+      if (!state.initial.defined() || !outputs[state.output].defined()) continue;
       const ValueId id = model_.entry().inputs[state.input];
       state_[state.input - model_.user_input_count()] =
-          verification_.source().stored(id, outcome.source_outputs[state.output]).narrowed();
+          verification_.source().stored(id, outputs[state.output]).narrowed();
     }
-    return outcome.failed;
   }
 
   void reset_state() {
@@ -173,7 +190,7 @@ void run_campaign(Verification& verification, const Boundary& boundary, const Se
   if (settings.given) {
     campaign.run_given();
   } else {
-    campaign.run_generated(verification.candidate());
+    campaign.run_generated();
   }
   verification.conclude();
 }

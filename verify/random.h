@@ -29,6 +29,12 @@ class Random {
     const double radius = std::sqrt(-2 * std::log(uniform()));
     return radius * std::cos(2 * std::numbers::pi * uniform());
   }
+  // Nearly normal and several times as quick: the sum of four uniform numbers.
+  double bell() {
+    const std::uint64_t bits = next();
+    const std::uint64_t sum = (bits & 0xffffU) + (bits >> 16U & 0xffffU) + (bits >> 32U & 0xffffU) + (bits >> 48U);
+    return (static_cast<double>(sum) - 131069.7) * (std::numbers::sqrt3 / 65536);
+  }
 
  private:
   static constexpr std::uint64_t kGolden = 0x9e3779b97f4a7c15;

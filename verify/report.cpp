@@ -31,4 +31,9 @@ std::string_view check_name(Check check) {
   return kNames.at(static_cast<std::size_t>(check));
 }
 
+std::string_view evidence_name(Evidence evidence) {
+  constexpr std::array kNames = {"exact", "linear", "swept", "sampled"};
+  return kNames.at(static_cast<std::size_t>(evidence));
+}
+
 }  // namespace circlet::verify

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@ namespace circlet::verify {
 
 // Each check has its own culprit.
 enum class Check { Boundary, Conversion, Quantization, Kernels, EndToEnd, Device, Accuracy, Target };
+
+inline constexpr std::size_t kMostBlamed = 4;  // nodes in one finding
 
 struct WorstElement {
   Shape index;  // in the source's layout
@@ -32,6 +35,12 @@ struct BlamedOperator {
   std::vector<TraceEntry> trace;
 };
 
+// Both graphs cut down to a fault, and the inputs that show it.
+struct Reproducer {
+  Model source, candidate;
+  std::vector<Tensor> inputs;
+};
+
 struct Finding {
   Check check = Check::Conversion;
   std::string message, fix;
@@ -44,6 +53,11 @@ struct Finding {
   std::optional<ErrorPicture> picture;
   std::string waiver;               // the user's reason
   std::optional<std::size_t> call;  // the first of the given calls that shows it, for a model with state
+  bool reached = true;              // an input of the whole model shows it, and not just values injected into a segment
+
+  // Where a reproducer is wanted: its segment, and the user's inputs for the whole models.
+  std::shared_ptr<const Reproducer> cut;
+  std::vector<Tensor> inputs;
 };
 
 struct Warning {
@@ -72,13 +86,21 @@ struct TensorRow {
   std::string source_op, candidate_op, candidate_name, type;
   double error = 0, noise = 0, times_noise = 0;
   bool noise_measured = false;  // otherwise the error was within the least noise that any tensor has
-  std::string status;           // "ok", "fault", "waived", "harmless", "unstable" or "unexamined"
+  std::string status;           // "ok", "fault", "waived", "harmless" or "unstable"
 };
 
-// Both graphs cut down to a fault, and the inputs that show it.
-struct Reproducer {
-  Model source, candidate;  // without graphs where the whole files are needed
-  std::vector<Tensor> inputs;
+// What it shows that a segment agrees, the strongest first. docs/verify.md has the meanings.
+enum class Evidence { Exact, Linear, Swept, Sampled };
+
+struct CurvePoint {
+  double at = 0, expected = 0, actual = 0;
+};
+
+struct SegmentSummary {
+  std::vector<Origin> source_nodes;  // those that no earlier segment lists
+  Evidence evidence = Evidence::Sampled;
+  std::string status;             // as a tensor's
+  std::vector<CurvePoint> curve;  // where it is a function of one number
 };
 
 struct Report {
@@ -90,8 +112,8 @@ struct Report {
   std::vector<CheckSummary> checks;
   std::vector<ProbeSummary> probes;
   std::vector<TensorRow> tensors;
-  std::optional<Accuracy> accuracy;     // for a quantized candidate, or where the user sets a limit
-  std::vector<Reproducer> reproducers;  // on request, for the first fault; the smallest first
+  std::optional<Accuracy> accuracy;      // for a quantized candidate, or where the user sets a limit
+  std::vector<SegmentSummary> segments;  // in the source's order
 
   bool equivalent() const { return faults.empty(); }
   bool failed(Check check) const;
@@ -101,5 +123,6 @@ struct Report {
 };
 
 std::string_view check_name(Check check);  // "end_to_end"
+std::string_view evidence_name(Evidence evidence);
 
 }  // namespace circlet::verify

@@ -1,207 +1,172 @@
 #include "verify/reproducer.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "runtime/core/error.h"
 #include "runtime/ir/quantization.h"
 #include "runtime/ir/size_expression.h"
+#include "verify/segments/segment_run.h"
 
 namespace circlet::verify {
 namespace {
 
-// Copies part of a model's entry graph into a new model.
-class Cut {
+// Appends operators to a Circle graph.
+class Adapter {
  public:
-  explicit Cut(const Model& whole) : whole_(whole.entry()) {
-    model_.dialect = whole.dialect;
-    model_.description = whole.description;
-    model_.graphs = {Graph{.name = whole_.name}};
-    model_.graphs.insert(model_.graphs.end(), whole.graphs.begin() + 1, whole.graphs.end());
-  }
-
-  Graph& graph() { return model_.entry(); }
-  Model take() { return std::move(model_); }
-
-  ValueId copy_of(ValueId original) {
-    if (original == kNoValue) return kNoValue;
-    const auto [entry, is_new] = copies_.try_emplace(original, kNoValue);
-    if (is_new) entry->second = graph().add_value(whole_.value(original));
-    return entry->second;
-  }
-  void stand_in(ValueId original, ValueId value) { copies_[original] = value; }
-  const std::map<ValueId, ValueId>& copies() const { return copies_; }
-
-  void copy_nodes(const std::vector<std::size_t>& positions) {
-    for (const std::size_t position : positions) {
-      Node node = whole_.nodes[position];
-      for (ValueId& id : node.inputs) id = copy_of(id);
-      for (ValueId& id : node.outputs) id = copy_of(id);
-      graph().nodes.push_back(std::move(node));
-    }
-  }
+  explicit Adapter(Graph& graph) : graph_(graph) {}
 
   // The Circle operators that turn `from` into a value like `to`: reshaped to `before`, transposed, and reshaped again.
   ValueId adapt(ValueId from, const Shape& before, const std::vector<std::size_t>& axes, const Value& to) {
     const bool same_numbers =
-        graph().value(from).type.dtype == to.type.dtype && graph().value(from).quantization == to.quantization;
-    if (!same_numbers && is_quantized(graph().value(from)))
+        graph_.value(from).type.dtype == to.type.dtype && graph_.value(from).quantization == to.quantization;
+    if (!same_numbers && is_quantized(graph_.value(from)))
       from = add("DEQUANTIZE", {from}, {.type = {DType::Float32, shape_of(from)}});
     from = reshape(from, before);
     if (!axes.empty()) {
       from = add("TRANSPOSE", {from, indices({axes.begin(), axes.end()})}, like(from, Layout(axes).permuted(before)));
     }
     from = reshape(from, to.type.shape);
-    if (same_numbers || (!is_quantized(to) && graph().value(from).type.dtype == to.type.dtype)) return from;
+    if (same_numbers || (!is_quantized(to) && graph_.value(from).type.dtype == to.type.dtype)) return from;
     return add(is_quantized(to) ? "QUANTIZE" : "CAST", {from}, {.type = to.type, .quantization = to.quantization});
   }
 
  private:
-  Shape shape_of(ValueId id) { return graph().value(id).type.shape; }
+  Shape shape_of(ValueId id) { return graph_.value(id).type.shape; }
   Value like(ValueId id, Shape shape) {
-    return {.type = {graph().value(id).type.dtype, std::move(shape)}, .quantization = graph().value(id).quantization};
+    return {.type = {graph_.value(id).type.dtype, std::move(shape)}, .quantization = graph_.value(id).quantization};
   }
   ValueId indices(const std::vector<std::int64_t>& values) {
     const Tensor constant = Tensor::of_integers(DType::Int32, {static_cast<std::int64_t>(values.size())}, values);
-    return graph().add_value({.name = "layout", .type = constant.type(), .constant = constant});
+    return graph_.add_value({.name = "layout", .type = constant.type(), .constant = constant});
   }
   ValueId reshape(ValueId from, const Shape& shape) {
     return shape_of(from) == shape ? from : add("RESHAPE", {from, indices(shape)}, like(from, shape));
   }
   ValueId add(const char* op, std::vector<ValueId> inputs, Value result) {
-    result.name = fmt::format("boundary_{}", graph().nodes.size());
-    const ValueId made = graph().add_value(result);
-    graph().nodes.push_back({.name = result.name, .op = op, .inputs = std::move(inputs), .outputs = {made}});
+    result.name = fmt::format("boundary_{}", graph_.nodes.size());
+    const ValueId made = graph_.add_value(result);
+    graph_.nodes.push_back({.name = result.name, .op = op, .inputs = std::move(inputs), .outputs = {made}});
     return made;
   }
 
-  const Graph& whole_;
-  Model model_;
-  std::map<ValueId, ValueId> copies_;
+  Graph& graph_;
 };
 
-bool reads(const Side& side, const Group& group, ValueId result, ValueId input) {
-  const std::vector<std::size_t>& readers = side.flow().readers(input);
-  return result == input ||
-         std::find_first_of(readers.begin(), readers.end(), group.nodes.begin(), group.nodes.end()) != readers.end();
+// What a trial makes of each value of a cut; nothing if it fails.
+std::map<ValueId, Tensor> record(const Side& side, Cut cut, const std::vector<Tensor>& entries) {
+  cut.results = cut.entries;
+  for (const std::size_t position : cut.nodes)
+    cut.results.insert(cut.results.end(), side.node(position).outputs.begin(), side.node(position).outputs.end());
+  const std::vector<Tensor> made = Part(side, cut).try_run(entries);
+  std::map<ValueId, Tensor> values;
+  for (std::size_t i = 0; i < (made.empty() ? entries : made).size(); ++i)
+    values[cut.results[i]] = (made.empty() ? entries : made)[i];
+  return values;
 }
 
-// The earlier pairs and the graph inputs that either group reads. A candidate's side may be missing.
-std::vector<Pair> find_entries(const Graphs& graphs, const FaultSite& fault, const Groups& groups, const Pair& end) {
-  std::set<std::size_t> anchors(groups.source.anchors.begin(), groups.source.anchors.end());
-  anchors.insert(groups.candidate.anchors.begin(), groups.candidate.anchors.end());
-  std::vector<Pair> entries;
-  for (std::size_t i = 0; i < graphs.source.graph().inputs.size(); ++i) {
-    Pair entry{.source = graphs.source.graph().inputs[i]};
-    for (std::size_t j = 0; j < graphs.candidate.graph().inputs.size(); ++j) {
-      if (graphs.boundary.source_input(j) == i)
-        entry = {entry.source, graphs.candidate.graph().inputs[j], graphs.boundary.input_layout(j)};
-    }
-    if (reads(graphs.source, groups.source, end.source, entry.source) ||
-        (entry.candidate != kNoValue && reads(graphs.candidate, groups.candidate, end.candidate, entry.candidate))) {
-      entries.push_back(entry);
-    }
-  }
-  for (const std::size_t anchor : anchors) entries.push_back(fault.pairing.pairs[anchor]);
-  return entries;
-}
-
-// What one probe made of the source: each value's shape, the numbers, and the content of the entries.
-struct Recording {
-  std::map<ValueId, Shape> shapes;
-  std::map<ValueId, Tensor> contents;
-};
-
-Recording record_source(const Side& source, const Probe& probe, const std::vector<Pair>& entries) {
-  Recording recording;
-  for (const Pair& entry : entries) recording.contents[entry.source];
-  Execution execution = source.start(probe.inputs);
-  const auto note = [&](const std::vector<ValueId>& ids) {
-    for (const ValueId id : ids) {
-      recording.shapes[id] = execution.value(id).shape();
-      if (recording.contents.contains(id) || source.graph().value(id).aten.is_number) {
-        recording.contents[id] = execution.value(id).narrowed().clone();
-      }
-    }
-  };
-  note(source.graph().inputs);
-  while (!execution.done()) note(source.node(execution.advance().nodes.front()).outputs);
-  return recording;
-}
-
-void make_static(Value& value, ValueId original, const Recording& recording) {
-  if (value.aten.is_number && value.type.dtype == DType::Int64 && recording.contents.contains(original)) {
-    const std::int64_t number = recording.contents.at(original).integer(0);
-    value.aten.sizes = {SizeExpression::parse(fmt::format("Integer({})", number), number)};
-  } else if (!is_static(value.type.shape) && recording.shapes.contains(original)) {
-    value.type.shape = recording.shapes.at(original);
+void make_static(Value& value, const Tensor& content) {
+  if (value.aten.is_number && value.type.dtype == DType::Int64) {
+    value.aten.sizes = {SizeExpression::parse(fmt::format("Integer({})", content.integer(0)), content.integer(0))};
+  } else if (!is_static(value.type.shape)) {
+    value.type.shape = content.shape();
     value.aten.sizes.clear();
     value.aten.strides.clear();
   }
 }
 
-}  // namespace
+Value at_boundary(const Value& value) {
+  return {.name = value.name, .type = value.type, .quantization = value.quantization};
+}
 
-Reproducer cut_reproducer(const Graphs& graphs, const Model& candidate, const FaultSite& fault, bool from_inputs) {
-  const Groups groups = groups_of(graphs, fault.pairing, fault.site, from_inputs ? 0 : SIZE_MAX);
-  const Pair end = graphs.sites(fault.pairing)[fault.site];
-  const std::vector<Pair> entries = find_entries(graphs, fault, groups, end);
-  const Recording recording = record_source(graphs.source, fault.probe, entries);
+// The source's part, with an input for every entry of either side.
+Reproducer cut_source(const Segments& segments, Site site, const Holdings& trial) {
+  const Side& source = segments.graphs().source;
+  Cut cut = segments[site].source.cut;
+  std::map<ValueId, Tensor> made = record(source, cut, SegmentRun(segments, site).source_entries(trial));
+  Reproducer reproducer;
+  cut.entries.clear();
+  for (const Site entry : segments[site].entries()) {
+    const ValueId id = segments.pair(entry).source;
+    const Held& held = trial.at(entry);
+    if (id == kNoValue) continue;
+    const std::vector<std::size_t>& nodes = cut.nodes;
+    // A value that the source's part makes itself can be no input of it.
+    if (std::count(nodes.begin(), nodes.end(), source.flow().producer(id).value_or(SIZE_MAX)) > 0) return {};
+    cut.entries.push_back(id);
+    const DType dtype = source.graph().value(id).type.dtype;
+    reproducer.inputs.push_back(held.source.defined() ? source.stored(id, held.source).narrowed()
+                                                      : Tensor::zeros(dtype, held.shape));
+    made[id] = reproducer.inputs.back();
+  }
+  CutModel part(source.model(), cut);
+  Graph& graph = part.model.entry();
+  for (std::size_t i = 0; i < graph.values.size(); ++i) {
+    if (made.contains(part.originals[i])) make_static(graph.values[i], made.at(part.originals[i]));
+  }
+  for (const ValueId id : graph.inputs) graph.value(id).aten = {};
+  reproducer.source = std::move(part.model);
+  return reproducer;
+}
 
-  std::map<ValueId, Shape> shapes;
-  const std::vector<Tensor> given = graphs.boundary.candidate_inputs(fault.probe.inputs, candidate.entry());
-  for (std::size_t i = 0; i < given.size(); ++i) shapes[candidate.entry().inputs[i]] = given[i].shape();
-  const auto note_shape = [&](std::size_t, ValueId id, const Execution& execution) {
-    shapes[id] = execution.value(id).shape();
-  };
-  run_lockstep(graphs, fault.pairing, fault.probe, {.on_candidate = note_shape});
+Model cut_candidate(const Segments& segments, Site site, const Holdings& trial, const Model& stored,
+                    const Graph& source) {
+  const Side& side = segments.graphs().candidate;
+  const SideCut& own = segments[site].candidate;
+  const std::vector<Tensor> entries = SegmentRun(segments, site).candidate_entries(trial);
+  const std::map<ValueId, Tensor> made = record(side, own.cut, entries);
+  CutModel part(stored, own.cut);
+  Graph& graph = part.model.entry();
   const auto as_run = [&](ValueId id) {
-    Value value = candidate.entry().value(id);
-    if (shapes.contains(id)) value.type.shape = shapes.at(id);
+    Value value = graph.value(id);
+    if (made.contains(part.originals[index(id)])) value.type.shape = made.at(part.originals[index(id)]).shape();
     return value;
   };
+  const std::vector<ValueId> taken = std::exchange(graph.inputs, {});
+  std::vector<Node> nodes = std::exchange(graph.nodes, {});
+  ValueId result = graph.outputs[0];
+  const Shape result_shape = as_run(result).type.shape;
+  Adapter adapter(graph);
+  for (const Site entry : segments[site].entries()) {
+    const auto place =
+        static_cast<std::size_t>(std::find(own.entries.begin(), own.entries.end(), entry) - own.entries.begin());
+    if (segments.pair(entry).source == kNoValue) {
+      graph.value(taken[place]).constant = entries[place].narrowed();
+      continue;
+    }
+    const Value input = at_boundary(source.value(source.inputs[graph.inputs.size()]));
+    graph.inputs.push_back(graph.add_value(input));
+    if (place == taken.size()) continue;
+    const ValueId adapted =
+        adapter.adapt(graph.inputs.back(), input.type.shape, segments.pair(entry).layout.axes(), as_run(taken[place]));
+    for (Node& node : nodes) std::replace(node.inputs.begin(), node.inputs.end(), taken[place], adapted);
+    if (result == taken[place]) result = adapted;
+  }
+  graph.nodes.insert(graph.nodes.end(), nodes.begin(), nodes.end());
 
-  Reproducer reproducer;
-  Cut source(graphs.source.model());
-  for (const Pair& entry : entries) {
-    source.graph().inputs.push_back(source.copy_of(entry.source));
-    source.graph().value(source.copy_of(entry.source)).aten = {};
-    reproducer.inputs.push_back(recording.contents.at(entry.source));
+  const Layout& layout = segments.pair(site).layout;
+  const Value wanted = at_boundary(source.value(source.outputs[0]));
+  if ((!segments.is_output(site) || !layout.keeps_order()) && is_static(result_shape) && is_static(wanted.type.shape) &&
+      element_count(result_shape) == element_count(wanted.type.shape)) {
+    std::vector<std::size_t> inverse(layout.axes().size());
+    for (std::size_t i = 0; i < inverse.size(); ++i) inverse[layout.axes()[i]] = i;
+    result = adapter.adapt(result, layout.permuted(wanted.type.shape), inverse, wanted);
   }
-  source.copy_nodes(groups.source.nodes);
-  source.graph().outputs = {source.copy_of(end.source)};
-  for (const auto& [original, copy] : source.copies()) make_static(source.graph().value(copy), original, recording);
-  const auto boundary_value = [&](ValueId original) {
-    const Value& value = source.graph().value(source.copy_of(original));
-    return Value{.name = value.name, .type = value.type, .quantization = value.quantization};
-  };
+  // Cut once more, to drop the values that the adapters have replaced.
+  Cut all{std::vector<std::size_t>(graph.nodes.size()), graph.inputs, {result}};
+  std::iota(all.nodes.begin(), all.nodes.end(), 0);
+  return CutModel(part.model, all).model;
+}
 
-  Cut cut(candidate);
-  for (const Pair& entry : entries) {
-    const Value input = boundary_value(entry.source);
-    cut.graph().inputs.push_back(cut.graph().add_value(input));
-    if (entry.candidate == kNoValue) continue;
-    cut.stand_in(entry.candidate,
-                 cut.adapt(cut.graph().inputs.back(), input.type.shape, entry.layout.axes(), as_run(entry.candidate)));
-  }
-  for (std::size_t i = 0; i < given.size(); ++i) {
-    const ValueId input = candidate.entry().inputs[i];
-    if (!graphs.boundary.source_input(i)) cut.graph().value(cut.copy_of(input)).constant = given[i];
-  }
-  cut.copy_nodes(groups.candidate.nodes);
-  ValueId result = cut.copy_of(end.candidate);
-  const Value wanted = boundary_value(end.source);
-  const Shape made = as_run(end.candidate).type.shape;
-  const bool is_output = fault.site >= fault.pairing.pairs.size();
-  if ((!is_output || !end.layout.keeps_order()) && is_static(made) &&
-      element_count(made) == element_count(wanted.type.shape)) {
-    std::vector<std::size_t> inverse(end.layout.axes().size());
-    for (std::size_t i = 0; i < inverse.size(); ++i) inverse[end.layout.axes()[i]] = i;
-    result = cut.adapt(result, end.layout.permuted(wanted.type.shape), inverse, wanted);
-  }
-  cut.graph().outputs = {result};
+}  // namespace
 
-  reproducer.source = source.take();
-  reproducer.candidate = cut.take();
-  return reproducer;
+std::shared_ptr<const Reproducer> cut_reproducer(const Segments& segments, Site site, const Holdings& trial,
+                                                 const Model& stored_candidate) {
+  if (stored_candidate.dialect != Dialect::Circle) return nullptr;
+  Reproducer reproducer = cut_source(segments, site, trial);
+  if (reproducer.source.graphs.empty()) return nullptr;
+  reproducer.candidate = cut_candidate(segments, site, trial, stored_candidate, reproducer.source.entry());
+  return std::make_shared<const Reproducer>(std::move(reproducer));
 }
 
 }  // namespace circlet::verify

@@ -1,11 +1,14 @@
 #pragma once
 
-#include "verify/check/conversion.h"
+#include <memory>
+
+#include "verify/segments/holdings.h"
 
 namespace circlet::verify {
 
-// Both graphs cut down to the nodes between a fault and the pairs before it. The candidate gains the operators that
-// make its inputs and its output the source's. With `from_inputs`, everything before the fault is kept instead.
-Reproducer cut_reproducer(const Graphs& graphs, const Model& candidate, const FaultSite& fault, bool from_inputs);
+// One segment as two models, with a trial's values for inputs. The candidate, cut from `stored_candidate`, gains the
+// operators that make its inputs and its output the source's. Null where it is in a dialect that has none of ours.
+std::shared_ptr<const Reproducer> cut_reproducer(const Segments& segments, Site site, const Holdings& trial,
+                                                 const Model& stored_candidate);
 
 }  // namespace circlet::verify

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "verify/compare/noise.h"
-#include "verify/reproducer.h"
+#include "verify/quantized/explain.h"
 
 namespace circlet::verify {
 namespace {
@@ -24,10 +23,19 @@ bool is_small_model(const Model& model) {
   return elements < kMostElements;
 }
 
-// A source that rounds to grids of its own is held against the integers themselves; any other against their twin.
-std::optional<FloatTwin> twin_for(const Subject& source, const Subject& candidate) {
-  if (!is_rounded(candidate.model, source.model) || quantizes_activations(source.model)) return std::nullopt;
-  return FloatTwin(candidate.model, candidate.kernels);
+// What the user should know of one output in float32, if anything.
+std::optional<Warning> warning_for(const OutputVerdict& verdict, const Probe& probe, const Tensor& expected) {
+  constexpr double kTellingError = 1e-3;
+  using enum OutputVerdict::Kind;
+  if (verdict.kind == Beyond)
+    return {{"ill_conditioned",
+             fmt::format("is off by {:.3g}, which is more than rounding usually gives", verdict.score.error)}};
+  if (!probe.given) return std::nullopt;
+  if (verdict.kind == Overflowed) return {{"ill_conditioned", "overflows on the way"}};
+  if (verdict.kind == Flipped && !is_floating(expected.dtype()))
+    return {{"unstable", "differs where rounding flips a step"}};
+  if (verdict.relative_error <= kTellingError || byte_width(expected.dtype()) <= 2) return std::nullopt;
+  return {{"ill_conditioned", fmt::format("is off by {:.2g}% through rounding alone", 100 * verdict.relative_error)}};
 }
 
 }  // namespace
@@ -38,142 +46,149 @@ Verification::Verification(const Subject& source, const Subject& candidate, cons
       candidate_(candidate),
       settings_(settings),
       report_(report),
-      twin_(twin_for(source, candidate)),
-      judged_kernels_(kernels_to_judge(source.model, candidate.kernels)),
-      source_side_(source.model, source.kernels, *settings.parallel),
-      candidate_side_(twin_ ? twin_->model : candidate.model, twin_ ? twin_->kernels : judged_kernels_,
-                      *settings.parallel, twin_ ? &candidate.model.entry() : nullptr),
-      graphs_{source_side_, candidate_side_, boundary},
+      sides_(source, candidate, *settings.parallel),
+      graphs_{sides_.source(), sides_.candidate(), boundary},
       is_small_(is_small_model(source.model)),
-      conversion_(graphs_, settings, report),
-      coverage_(source_side_),
-      relative_noise_(source.model.entry().outputs.size()) {}
+      is_rounded_(is_rounded(candidate.model, source.model)),
+      conversion_(graphs_, sides_.stored_candidate(), settings, report),
+      coverage_(graphs_.source) {}
 
-ConversionCheck::Outcome Verification::check_conversion(const Probe& probe) {
-  if (!settings_.atol && !settings_.rtol) return conversion_.examine(probe, {&source_branches_, &candidate_branches_});
-  // The user's tolerance is on the outputs of the file as it is. Only a miss calls for the search.
+// The user's tolerance is on the outputs of the file as it is. Only a miss calls for the segments.
+Walk::Result Verification::check_by_tolerance(const Probe& probe) {
+  const std::vector<Tensor> expected = run_source(graphs_.source, probe);
   const Side real(candidate_.model, candidate_.kernels, *settings_.parallel);
-  Pass pass = run_lockstep({source_side_, real, graphs_.boundary}, {}, probe,
-                           {.observers = {&source_branches_, &candidate_branches_}});
-  for (std::size_t i = 0; i < pass.sites.size(); ++i) {
-    const Comparison& output = pass.sites[i];
-    const bool is_comparable = output.made && output.incompatible.empty();
-    const Score found = is_comparable ? score_by_tolerance(output.expected, output.actual, settings_.atol.value_or(0),
-                                                           settings_.rtol.value_or(0), probe.nans)
-                                      : Score{kInfinity};
-    report_.count(Check::Conversion, 1);
-    if (found.times_noise <= 1) continue;
-    ConversionCheck::Outcome outcome = conversion_.examine(probe);
-    if (!outcome.failed && is_comparable) conversion_.fail_output(probe, i, output.expected, output.actual, found);
-    outcome.failed = outcome.differs = true;
-    return outcome;
+  std::vector<Tensor> made;
+  try {
+    made = Part(real, Part::whole(real)).run(graphs_.boundary.candidate_inputs(probe.inputs, real.graph()));
+  } catch (const Error& error) {
+    if (!is_models_failure(error)) throw;
   }
-  return {std::move(pass.source_outputs), false, true};
+  for (std::size_t i = 0; i < graphs_.boundary.outputs().size(); ++i) {
+    const OutputLink& link = graphs_.boundary.outputs()[i];
+    verify::Outcome outcome{.expected = expected[link.source]};
+    if (!made.empty() && type_mismatch(outcome.expected.type(), link.layout, made[link.candidate].type()).empty()) {
+      outcome.actual = link.layout.to_source(made[link.candidate], outcome.expected.shape());
+      outcome.judgement.score = score_by_tolerance(outcome.expected, outcome.actual, settings_.atol.value_or(0),
+                                                   settings_.rtol.value_or(0), probe.nans);
+    }
+    report_.count(Check::Conversion, 1);
+    if (outcome.actual.defined() && outcome.judgement.score.times_noise <= 1) continue;
+    const bool is_explained = conversion_.examine(probe, Walk::Goal::ConversionOnProbe).failed;
+    require(is_explained || outcome.actual.defined(),
+            "with its own rounding, the candidate has no result for the probe '{}'", probe.name);
+    if (!is_explained) conversion_.fail_output(probe, i, outcome);
+    return {expected, true, true};
+  }
+  return {expected, false, true};
 }
 
-bool Verification::check_end_to_end(const Probe& probe, Float32Judge& judge, const std::vector<Tensor>& expected,
-                                    const std::vector<OutputLink>& links,
-                                    const std::optional<std::vector<Tensor>>& actual) {
-  constexpr double kNoticeableError = 1e-3;
+std::optional<std::vector<Tensor>> Verification::check_in_float32(const Probe& probe, Float32Judge& judge,
+                                                                  Walk::Result& result) {
+  // Checking each step costs a run in float64, and kernels care little which of a large model's probes they get.
+  const bool checks_steps = is_small_ || checked_fast_ == 0;
+  ++checked_fast_;
+  if (checks_steps) {
+    if (!fast_source_) fast_source_.emplace(source_, *settings_.parallel, report_);
+    fast_source_->run(probe.inputs, probe, true);
+    if (!is_small_) fast_source_.reset();  // its packed weights would double the memory
+  }
+  if (report_.failed(Check::Boundary)) return std::nullopt;
+  if (!fast_candidate_) fast_candidate_.emplace(candidate_, *settings_.parallel, report_);
+  const std::optional<std::vector<Tensor>> actual = fast_candidate_->run(
+      graphs_.boundary.candidate_inputs(probe.inputs, candidate_.model.entry()), probe, checks_steps);
+  if (!is_small_ && !settings_.given) fast_candidate_.reset();
+  if (result.differs || is_rounded_ || conversion_.has_faults()) return actual;
   if (!actual) {
     report_.warn(
         {"ill_conditioned",
          fmt::format("on the probe '{}' the model has a result in float64, but fails in float32", probe.name)});
-    return false;
+    return actual;
   }
-  bool beyond = false;
-  for (const OutputLink& link : links) {
-    const Tensor& wanted = expected[link.source];
-    const Tensor& got = (*actual)[link.candidate];
-    const ValueId id = source_side_.graph().outputs[link.source];
-    const auto warn = [&](const char* kind, const std::string& what) {
-      const std::string& name = source_side_.graph().value(id).name;
-      report_.warn({kind,
-                    fmt::format("in float32, on the probe '{}', the output '{}' {}", probe.name, name, what),
-                    {source_side_.origin_of_value(id)}});
-    };
-    if (got.size() != wanted.size()) {
-      warn("unstable", "has another size");
-      continue;
+
+  std::vector<Warning> warnings;
+  bool is_off = false;
+  for (std::size_t i = 0; i < graphs_.boundary.outputs().size() && !result.failed; ++i) {
+    const OutputLink& link = graphs_.boundary.outputs()[i];
+    const Tensor &wanted = result.source_outputs[link.source], &got = (*actual)[link.candidate];
+    std::optional<Warning> warning = Warning{"unstable", "has another size"};
+    if (got.size() == wanted.size()) {
+      const OutputVerdict verdict =
+          judge.judge(link.source, link.layout.to_source(got, wanted.shape()), kNoticeableShare);
+      const bool is_beyond = verdict.kind == OutputVerdict::Kind::Beyond;
+      report_.count(Check::EndToEnd, 1, is_beyond ? 0 : verdict.score.times_noise);
+      is_off = is_off || verdict.relative_error >
+                             std::max(kNoticeableShare,
+                                      is_floating(wanted.dtype()) ? kLostPrecision * rounding_of(wanted.dtype()) : 0);
+      result.failed = is_beyond && conversion_.examine_whole(probe, i);
+      warning = warning_for(verdict, probe, wanted);
     }
-    const OutputVerdict verdict = judge.judge(link.source, link.layout.to_source(got, wanted.shape()),
-                                              is_small_ ? 0 : relative_noise_[link.source]);
-    if (checked_ == 0) relative_noise_[link.source] = judge.relative_noise(link.source);
-    const bool within = verdict.kind == OutputVerdict::Kind::WithinNoise;
-    report_.count(Check::EndToEnd, 1, within ? verdict.score.times_noise : 0);
-    if (verdict.kind == OutputVerdict::Kind::Flipped && probe.given)
-      warn("unstable", "differs where rounding flips a step");
-    if (verdict.kind == OutputVerdict::Kind::Overflowed && probe.given) warn("ill_conditioned", "overflows on the way");
-    if (verdict.kind == OutputVerdict::Kind::Beyond) {
-      beyond = true;
-      warn("ill_conditioned",
-           fmt::format("is off by {:.3g}, which is more than rounding usually gives", verdict.score.error));
-    } else if (within && probe.given && verdict.relative_error > kNoticeableError && byte_width(wanted.dtype()) > 2) {
-      warn("ill_conditioned", fmt::format("is off by {:.2g}% through rounding alone", 100 * verdict.relative_error));
-    }
+    if (!warning) continue;
+    const ValueId id = graphs_.source.graph().outputs[link.source];
+    warnings.push_back({warning->kind,
+                        fmt::format("in float32, on the probe '{}', the output '{}' {}", probe.name,
+                                    graphs_.source.graph().value(id).name, warning->message),
+                        {graphs_.source.origin_of_value(id)}});
   }
-  return beyond;
+  if (is_off && probe.given && !result.failed) result.failed = conversion_.examine(probe, Walk::Goal::Precision).failed;
+  for (Warning& warning : result.failed ? std::vector<Warning>() : warnings) report_.warn(std::move(warning));
+  return actual;
 }
 
 Verification::Outcome Verification::check(const Probe& probe) {
-  // Checking each step costs a run in float64, and kernels care little which of a large model's probes they get.
-  constexpr std::size_t kStepwiseProbesOfLargeModels = 2;
   const std::size_t faults_before = report_.faults.size();
-  ConversionCheck::Outcome outcome = check_conversion(probe);
-  const std::vector<Tensor>& expected = outcome.source_outputs;
-  coverage_.add_outputs(expected, probe.nans == Nans::MustMatch);
-  Float32Judge judge(source_side_, probe, expected);
-
-  if (is_small_ || checked_ == 0) {
-    if (!fast_source_) fast_source_.emplace(source_, *settings_.parallel, report_);
-    std::vector<OutputLink> links;
-    for (std::size_t i = 0; i < expected.size(); ++i) links.push_back({i, i});
-    check_end_to_end(probe, judge, expected, links, fast_source_->run(probe.inputs, probe, true));
-    if (!is_small_) fast_source_.reset();  // its packed weights would double the memory
-  }
-
-  std::optional<std::vector<Tensor>> actual;
-  const bool is_quantized = is_rounded(candidate_.model, source_.model);
-  if (!report_.failed(Check::Boundary) && (!outcome.failed || checked_ == 0)) {
-    if (!fast_candidate_) fast_candidate_.emplace(candidate_, *settings_.parallel, report_);
-    const std::vector<Tensor> inputs = graphs_.boundary.candidate_inputs(probe.inputs, candidate_.model.entry());
-    actual = fast_candidate_->run(inputs, probe, is_small_ || checked_ < kStepwiseProbesOfLargeModels);
-    if (!outcome.differs && !is_quantized &&
-        check_end_to_end(probe, judge, expected, graphs_.boundary.outputs(), actual)) {
-      outcome.failed = conversion_.examine_without_restarts(probe);
-    }
-  }
-  if (settings_.device_outputs && checked_ == 0) {
-    const bool knows_own_error = is_quantized && actual && !outcome.failed;
-    check_device_outputs(graphs_, candidate_.model, probe, judge, expected,
-                         knows_own_error ? *actual : std::vector<Tensor>(), settings_, report_);
-  }
+  Walk::Result result = has_tolerance() ? check_by_tolerance(probe)
+                                        : conversion_.examine(probe, settings_.given ? Walk::Goal::ConversionOnProbe
+                                                                                     : Walk::Goal::Conversion);
+  coverage_.add_outputs(result.source_outputs);
   // Harsh probes say nothing about accuracy. Where there are no samples, the first probe stands in.
   const bool is_typical = probe.given || (checked_ == 0 && source_.model.sample_inputs.empty());
   if (is_typical && !typical_) {
     typical_ = {probe.name, probe.inputs};
     typical_->tensors.resize(source_.model.user_input_count());
   }
-  ++checked_;
-  const bool failed = outcome.failed || report_.faults.size() > faults_before;
-  if (!first_failing_ && (failed || !report_.equivalent())) first_failing_ = probe;
-  return {failed, std::move(outcome.source_outputs)};
+
+  Float32Judge judge(graphs_.source, probe, result.source_outputs);
+  std::optional<std::vector<Tensor>> actual;
+  if ((is_small_ || is_typical || (checked_ > 0 && checked_fast_ == 0)) && (!result.failed || checked_fast_ == 0))
+    actual = check_in_float32(probe, judge, result);
+  if (settings_.device_outputs && checked_ == 0) {
+    const bool knows_own_error = is_rounded_ && actual && !result.failed;
+    check_device_outputs(graphs_, candidate_.model, probe, judge, result.source_outputs,
+                         knows_own_error ? *actual : std::vector<Tensor>(), settings_, report_);
+  }
+  const bool failed = result.failed || report_.faults.size() > faults_before;
+  if (checked_++ == 0 || (failed && !has_failed_)) {
+    failing_inputs_ = probe.inputs;
+    failing_inputs_.resize(source_.model.user_input_count());
+  }
+  has_failed_ = has_failed_ || failed;
+  return {failed, std::move(result.source_outputs)};
+}
+
+// The cost goes by the layers of the file, so the graphs are not opened for it.
+void Verification::explain_cost() {
+  const FloatTwin* twin = sides_.twin();
+  const Side source(source_.model, source_.kernels, *settings_.parallel);
+  const Side candidate(twin != nullptr ? twin->model : candidate_.model,
+                       twin != nullptr ? twin->kernels : candidate_.kernels, *settings_.parallel,
+                       twin != nullptr ? &candidate_.model.entry() : nullptr);
+  Pairing pairing = conversion_.pairing();
+  std::erase_if(pairing.pairs, [&](const Pair& pair) {
+    return index(pair.source) >= source.graph().values.size() ||
+           index(pair.candidate) >= candidate.graph().values.size();
+  });
+  explain_accuracy(source_, candidate_, {source, candidate, graphs_.boundary}, pairing, typical_, settings_, report_);
 }
 
 void Verification::conclude() {
-  const std::optional<FaultSite> first = conversion_.finish();
-  coverage_.conclude(report_);
+  conversion_.finish();
+  // Where the conversion is wrong, it says nothing that some outputs were close.
+  if (report_.failed(Check::Conversion))
+    std::erase_if(report_.checks, [](const CheckSummary& check) { return check.check == Check::EndToEnd; });
+  coverage_.conclude(settings_.given != nullptr, report_);
   fast_source_.reset();
   fast_candidate_.reset();
-  if (is_rounded(candidate_.model, source_.model) || !settings_.limits.empty())
-    explain_accuracy(source_, candidate_, graphs_, conversion_.pairing(), typical_, settings_, report_);
-  if (!settings_.wants_reproducer || report_.equivalent()) return;
-  for (const bool from_inputs : {false, true}) {
-    if (first) report_.reproducers.push_back(cut_reproducer(graphs_, candidate_.model, *first, from_inputs));
-  }
-  std::vector<Tensor> inputs = first ? first->probe.inputs : first_failing_.value_or(Probe()).inputs;
-  inputs.resize(std::min(inputs.size(), source_.model.user_input_count()));
-  report_.reproducers.push_back({.inputs = std::move(inputs)});
+  if (is_rounded_ || !settings_.limits.empty()) explain_cost();
 }
 
 }  // namespace circlet::verify

@@ -2,19 +2,13 @@
 
 #include <optional>
 
-#include "verify/check/branches.h"
 #include "verify/check/conversion.h"
 #include "verify/check/coverage.h"
 #include "verify/check/float32.h"
 #include "verify/check/kernels.h"
-#include "verify/quantized/explain.h"
-#include "verify/quantized/twin.h"
+#include "verify/sides.h"
 
 namespace circlet::verify {
-
-struct GraphsRun {
-  std::set<std::size_t> source, candidate;
-};
 
 // Every check that needs inputs, on one probe after another.
 class Verification {
@@ -22,13 +16,12 @@ class Verification {
   Verification(const Subject& source, const Subject& candidate, const Boundary& boundary, const Settings& settings,
                Report& report);
 
-  const Side& source() const { return source_side_; }
-  const Model& candidate() const { return candidate_.model; }
+  const Side& source() const { return graphs_.source; }
+  const Graphs& graphs() const { return graphs_; }
   // Small enough that more probes, and every check on each, cost nothing that a user would notice.
   bool is_small() const { return is_small_; }
+  bool wants_every_probe() const { return is_small_ || has_tolerance() || conversion_.has_unreached_faults(); }
   bool saw_nans() const { return coverage_.saw_nans(); }
-
-  GraphsRun graphs_run() const { return {source_branches_.graphs_run(), candidate_branches_.graphs_run()}; }
 
   struct Outcome {
     bool failed = false;
@@ -37,30 +30,31 @@ class Verification {
   Outcome check(const Probe& probe);  // throws SourceFailure
   void conclude();
   std::vector<Origin> blame_operator(std::size_t node) const { return conversion_.blame_operator(node); }
+  const std::vector<Tensor>& failing_inputs() const {
+    return failing_inputs_;
+  }  // the user's, of the first probe to fail
 
  private:
-  ConversionCheck::Outcome check_conversion(const Probe& probe);
-  // Returns whether an output lies beyond the noise of float32.
-  bool check_end_to_end(const Probe& probe, Float32Judge& judge, const std::vector<Tensor>& expected,
-                        const std::vector<OutputLink>& links, const std::optional<std::vector<Tensor>>& actual);
+  bool has_tolerance() const { return settings_.atol || settings_.rtol; }
+  Walk::Result check_by_tolerance(const Probe& probe);
+  // The fast kernels, and what the candidate's outputs are worth in its declared types. Returns those outputs.
+  std::optional<std::vector<Tensor>> check_in_float32(const Probe& probe, Float32Judge& judge, Walk::Result& result);
+  void explain_cost();
 
   const Subject& source_;
   const Subject& candidate_;
   const Settings& settings_;
   Report& report_;
-  std::optional<FloatTwin> twin_;
-  KernelTable judged_kernels_;  // the candidate's, where it has no twin
-  Side source_side_, candidate_side_;
+  Sides sides_;
   Graphs graphs_;
-  bool is_small_;
+  bool is_small_, is_rounded_;
   ConversionCheck conversion_;
   Coverage coverage_;
-  BranchWatch source_branches_, candidate_branches_;
   std::optional<GivenInputs> typical_;  // on which to measure the accuracy, if the user gives no samples
   std::optional<FastRun> fast_source_, fast_candidate_;
-  std::vector<double> relative_noise_;  // of each of the source's outputs in float32, on the probes so far
-  std::size_t checked_ = 0;
-  std::optional<Probe> first_failing_;
+  std::size_t checked_ = 0, checked_fast_ = 0;
+  bool has_failed_ = false;
+  std::vector<Tensor> failing_inputs_;
 };
 
 }  // namespace circlet::verify

@@ -4,7 +4,6 @@
 
 #include "runtime/ir/target_check.h"
 #include "verify/campaign.h"
-#include "verify/hidden_branches.h"
 #include "verify/quantized/calls.h"
 #include "verify/quantized/file_check.h"
 #include "verify/quantized/weights.h"
@@ -63,13 +62,9 @@ Report verify(const Subject& source, const Subject& candidate, const Settings& s
     };
     report_lint(lint, source.model, candidate.model, by_values, settings.waivers, report);
   }
-  if (verification) {
-    GraphsRun run = verification->graphs_run();
-    verification.reset();
-    check_hidden_branches(source, candidate, settings, std::move(run), report);
-  }
-  if (settings.wants_reproducer && report.reproducers.empty() && !report.equivalent()) {
-    report.reproducers.push_back({.inputs = source.model.sample_inputs});
+  for (Finding& fault : report.faults) {
+    if (settings.wants_reproducer && fault.inputs.empty() && verification)
+      fault.inputs = verification->failing_inputs();
   }
   if (settings.given && boundary.carries_state()) number_calls(settings.given, report);
   std::stable_sort(report.faults.begin(), report.faults.end(), [](const Finding& a, const Finding& b) {

@@ -31,6 +31,11 @@ constexpr Quantized kSharedButForOne{.scales = Scales::Kept, .grid = GridRule::S
 constexpr Quantized kIgnored{Scales::Ignored};
 
 constexpr Traits as(Numerics numerics, Form form) { return {numerics, form}; }
+// Its float32 formula adds a small number to a large one.
+constexpr Traits cancels(Traits traits) {
+  traits.cancellation = 1;
+  return traits;
+}
 
 using enum Numerics;
 constexpr CircleOperator kRows[] = {

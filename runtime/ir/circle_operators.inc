@@ -55,7 +55,7 @@
 {"LEAKY_RELU", {Rounds, Form::Monotone}, kUnary, kFolded, {"f32 qu8", "f32", "f32 qu8 q8 q16 -int16_zero_point"}},
 {"ELU", {Rounds, Form::Monotone}, kUnary, kOwnGrid, {"f32", "f32", "f32 q8"}},
 // Its two forms turn at -0.7518 and -0.7525. Between those, each is within two roundings of its least value.
-{"GELU", as(Rounds, Form::Monotone).turning_at(-0.75213), kUnary, kOwnGrid, {"f32", "f32", "f32 qu8 q8 q16"}},
+{"GELU", cancels(as(Rounds, Form::Monotone).turning_at(-0.75213)), kUnary, kOwnGrid, {"f32", "f32", "f32 qu8 q8 q16"}},
 {"HARD_SWISH", as(Rounds, Form::Monotone).turning_at(-1.5), kUnary, kOwnGrid, {"f32", "", "f32 qu8 q8"}},
 {"LOGISTIC TANH", {Rounds, Form::Monotone}, kUnary, kOwnGrid,
  {"f32 qu8 -other_grid", "f32 qu8", "f32 qu8 q8 q16 -other_grid -int16_zero_point"}},

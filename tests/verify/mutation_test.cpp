@@ -7,6 +7,7 @@
 #include "commands/kernel_set.h"
 #include "commands/load.h"
 #include "runtime/exec/session.h"
+#include "tests/verify/random_programs.h"
 #include "tests/verify/support.h"
 
 namespace circlet::verify {
@@ -92,11 +93,6 @@ bool changes_a_result(const Model& right, const Model& mutant, const std::vector
     if (!std::equal(expected.begin(), expected.end(), actual.begin(), std::not_fn(differ))) return true;
   }
   return false;
-}
-
-int number_from(const char* variable, int fallback) {
-  const char* text = std::getenv(variable);
-  return text == nullptr ? fallback : std::stoi(text);
 }
 
 class Mutants : public testing::TestWithParam<const char*> {};

@@ -41,20 +41,26 @@ TEST(Verdict, ChecksBranchesThatNoProbeTakes) {
   EXPECT_FALSE(warns(check_against("rare_branches", "rare_branches"), "unchecked"));
   for (const char* wrong : {"rare_branches_outer", "rare_branches_inner"}) {
     const Report report = check_against("rare_branches", wrong);
-    ASSERT_EQ(blamed(report), Names{"cond"}) << report;
+    ASSERT_EQ(blamed(report), (Names{"mul", "cond"})) << report;
     EXPECT_FALSE(report.faults[0].on_samples);
   }
 }
 
-TEST(Verdict, GivesNoneWhereTheCandidateLacksAnUntakenBranch) {
-  EXPECT_THROW(check_against("rare_branches", "rare_branches_dropped"), Error);
+TEST(Verdict, FindsThatTheCandidateLacksAnUntakenBranch) {
+  EXPECT_FALSE(check_against("rare_branches", "rare_branches_dropped").equivalent());
   const Report report =
       check_against("rare_branches", "rare_branches_dropped", with_inputs(program("rare_branches").sample_inputs));
   EXPECT_TRUE(report.equivalent() && warns(report, "unchecked")) << report;
 }
 
-TEST(Verdict, GivesNoneWhereOnlyTheCandidateHasAnUntakenBranch) {
-  EXPECT_THROW(check_against("rare_branches_dropped", "rare_branches"), Error);
+TEST(Verdict, FindsAnUntakenBranchThatOnlyTheCandidateHas) {
+  EXPECT_FALSE(check_against("rare_branches_dropped", "rare_branches").equivalent());
+}
+
+TEST(Verdict, GivesNoneWhereNoValueTakesAnArmOfOneGraph) {
+  Model candidate = conversion_of(program("rare_branches"));
+  change_constant(candidate, node_of(candidate, "GREATER"), 1, 0, 1e20);
+  EXPECT_THROW(check(program("rare_branches_dropped"), candidate), Error);
 }
 
 TEST(Verdict, KeepsProbesWithinTheUsersBounds) {
@@ -115,7 +121,7 @@ TEST(Verdict, FindsAGainOfAFewRoundings) {
     constant = constant.clone();
     for (float& element : constant.mutable_values<float>()) element *= 1 + 0x1p-21F;
   }
-  EXPECT_EQ(blamed(check(demo_model(), candidate)), (Names{"conv2d_1", "batch_norm", "relu6"}));
+  EXPECT_EQ(blamed(check(demo_model(), candidate)), (Names{"conv2d_1", "batch_norm"}));
 }
 
 TEST(Verdict, LetsNoSentinelExcuseOtherElements) {

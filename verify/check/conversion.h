@@ -1,74 +1,48 @@
 #pragma once
 
-#include <map>
 #include <optional>
 
-#include "verify/check/tensor_table.h"
-#include "verify/match/matcher.h"
+#include "verify/check/walk.h"
 
 namespace circlet::verify {
 
-// Where a fault shows, for cutting a reproducer.
-struct FaultSite {
-  Pairing pairing;
-  std::size_t site = 0;
-  Probe probe;
-};
-
-// The ATen reference against the Circle reference, both in float64. A failure blames the converter.
+// The source's reference against the candidate's, both in float64, segment by segment. A failure blames the converter.
 class ConversionCheck {
  public:
-  ConversionCheck(const Graphs& graphs, const Settings& settings, Report& report);
+  // `stored_candidate` is the candidate's side with its grids, where that is a float twin.
+  ConversionCheck(const Graphs& graphs, const Model& stored_candidate, const Settings& settings, Report& report);
 
-  struct Outcome {
-    std::vector<Tensor> source_outputs;
-    bool failed = false;
-    bool differs = false;  // by a fault, a waived change or a flipped step
-  };
   // The first probe also pairs the tensors. Throws SourceFailure.
-  Outcome examine(const Probe& probe, Observers observers = {});
-  // Restarts could hide differences that are each too small to see. This looks for those, and returns whether it
-  // failed.
-  bool examine_without_restarts(const Probe& probe);
+  Walk::Result examine(const Probe& probe, Walk::Goal goal);
+  // Restarts could hide differences that are each too small to see. This looks for those at one of the boundary's
+  // outputs, and returns whether it failed.
+  bool examine_whole(const Probe& probe, std::size_t output);
   // Reports an output that misses the user's own tolerance.
-  void fail_output(const Probe& probe, std::size_t output, const Tensor& expected, const Tensor& actual,
-                   const Score& score);
+  void fail_output(const Probe& probe, std::size_t output, const Outcome& outcome);
 
-  // Moves the faults into the report, in the source's order, and returns where the first one shows.
-  std::optional<FaultSite> finish();
+  bool has_faults() const;
+  bool has_unreached_faults() const;
+  // Moves the findings and the evidence into the report.
+  void finish();
 
-  const Pairing& pairing() const { return pairing_; }
-  // The source's nodes that an operator of the candidate stands for.
-  std::vector<Origin> blame_operator(std::size_t node) const;
+  Pairing pairing() const { return examination_ ? examination_->segments.pairing() : Pairing(); }
+  // The source's nodes that an operator of the candidate's file stands for.
+  std::vector<Origin> blame_operator(std::size_t position) const;
 
  private:
-  using Key = std::pair<ValueId, ValueId>;
-  struct Fault {
-    Finding finding;
-    std::size_t position;  // of its source group's first varying node
-    FaultSite where;
-  };
-  struct Examination;
-
-  // Each returns false if it changed the pairing, which calls for a new pass.
-  bool examine_pass(Examination& examination);
-  bool examine_site(Examination& examination, std::size_t site);
-  bool examine_failure(Examination& examination);
-  bool tries_split(Examination& examination, std::size_t site, bool site_is_far);
-
-  Finding describe(const Probe& probe, std::size_t site, const Comparison& comparison, const Score& score) const;
-  std::string suggest_flag(const Pass& pass, std::size_t site) const;
-  SiteStatus record(Finding finding, const Probe& probe, std::size_t site);
-  void tabulate(const Examination& examination);
+  Walk::Result refuse_inputs(const Probe& probe, const Error& error);
+  void note_branches(const Probe& probe);
 
   const Graphs& graphs_;
+  const Model& stored_candidate_;
   const Settings& settings_;
   Report& report_;
-  Pairing pairing_;
-  bool paired_ = false;
-  int rematches_left_ = 12;
-  std::map<Key, Fault> faults_;
-  TensorTable table_;
+  bool asserts_ = false;  // the source has checks on values, which no segment holds
+  std::optional<Examination> examination_;
+  std::map<std::size_t, std::set<bool>> arms_taken_;  // on the user's inputs, by the node that chooses
 };
+
+// The source's outputs, as reals. Throws SourceFailure.
+std::vector<Tensor> run_source(const Side& source, const Probe& probe);
 
 }  // namespace circlet::verify

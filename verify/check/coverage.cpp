@@ -9,13 +9,15 @@ namespace circlet::verify {
 
 Coverage::Coverage(const Side& source) : source_(source), outputs_(source.model().user_output_count()) {}
 
-void Coverage::add_outputs(const std::vector<Tensor>& outputs, bool compares_nans) {
+void Coverage::add_outputs(const std::vector<Tensor>& outputs) {
   ++calls_;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    if (!outputs[i].defined()) continue;
     Output& output = outputs_[i];
+    output.is_kept = true;
     const std::int64_t nans = deviation(outputs[i], outputs[i], {}, Nans::Unchecked).unchecked;
     saw_nans_ = saw_nans_ || nans > 0;
-    output.compared = output.compared || compares_nans || nans == 0 || nans < outputs[i].size();
+    output.compared = output.compared || nans == 0 || nans < outputs[i].size();
     if (output.varied) continue;
     if (!output.first.defined()) output.first = outputs[i];
     output.varied = output.first.shape() != outputs[i].shape() ||
@@ -24,11 +26,14 @@ void Coverage::add_outputs(const std::vector<Tensor>& outputs, bool compares_nan
   }
 }
 
-void Coverage::conclude(Report& report) const {
+void Coverage::conclude(bool inputs_are_given, Report& report) const {
+  const bool any_compared =
+      std::any_of(outputs_.begin(), outputs_.end(), [](const Output& one) { return one.compared; });
   const Graph& graph = source_.graph();
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     const std::string& name = graph.value(graph.outputs[i]).name;
-    if (!outputs_[i].compared && report.equivalent()) {
+    if (!outputs_[i].is_kept) continue;
+    if (!(inputs_are_given ? any_compared : outputs_[i].compared) && report.equivalent()) {
       throw Error(ErrorKind::BadInput,
                   fmt::format("the source's output '{}' is NaN on every probe, so it was never compared", name),
                   "Give inputs in the model's domain with --inputs, or bound them with --range.")

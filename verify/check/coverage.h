@@ -10,16 +10,17 @@ class Coverage {
  public:
   explicit Coverage(const Side& source);
 
-  void add_outputs(const std::vector<Tensor>& outputs, bool compares_nans);
+  void add_outputs(const std::vector<Tensor>& outputs);  // undefined where the candidate has no such output
   bool saw_nans() const { return saw_nans_; }
 
-  // Warns of constant outputs. Throws if some output was never compared at all.
-  void conclude(Report& report) const;
+  // Warns of constant outputs. Throws if some output was never anything but NaN; on the user's own inputs, if all
+  // were.
+  void conclude(bool inputs_are_given, Report& report) const;
 
  private:
   struct Output {
     Tensor first;
-    bool varied = false, compared = false;
+    bool is_kept = false, varied = false, compared = false;
   };
 
   const Side& source_;

@@ -4,65 +4,42 @@
 
 #include "runtime/ir/quantization.h"
 #include "verify/compare/error_picture.h"
-#include "verify/compare/noise.h"
 
 namespace circlet::verify {
 
-OutputVerdict Float32Judge::judge(std::size_t output, const Tensor& actual, double relative_noise) {
+const std::vector<Tensor>& Float32Judge::rerun(std::uint64_t round) {
+  if (!whole_) whole_.emplace(source_, Part::whole(source_));
+  while (reruns_.size() <= round) {
+    const double gain = Standard{.allowance = kFloat32Allowance}.rerun_gain() * (reruns_.size() % 2 == 0 ? 1 : -1);
+    Jitter jitter({.seed = reruns_.size() / 2, .gain = gain, .sums_in_float32 = true});
+    reruns_.push_back(whole_->try_run(probe_.inputs, {.overflow = Overflow::Infinite, .jitter = &jitter}));
+  }
+  return reruns_[round];
+}
+
+OutputVerdict Float32Judge::judge(std::size_t output, const Tensor& actual, double share) {
   const Tensor& expected = expected_[output];
-  const std::uint64_t most_reruns = expected.size() > 256 ? 4 : 16;
+  const double roundings =
+      is_floating(expected.dtype()) ? share / kFloat32Allowance / rounding_of(expected.dtype()) : 0;
+  const Standard standard{.noise = Noise::Tensor,
+                          .allowance = kFloat32Allowance,
+                          .roundings = std::max(1.0, roundings),
+                          .nans = probe_.nans};
+  const Judgement judgement = verify::judge(expected, actual, standard, [&](std::uint64_t round) {
+    const std::vector<Tensor>& moved = rerun(round);
+    return std::vector<Rerun>{{expected, moved.empty() ? Tensor() : moved[output]}};
+  });
   const Scale scale = scale_of(expected);
   const Deviation found = deviation(expected, actual, scale, probe_.nans);
-  const auto scored = [&] {
-    return score(found, scale, larger(noise_[output], {relative_noise * scale.largest[0], 0}));
-  };
-  const bool has_noise = is_floating(expected.dtype()) && found.broken_at < 0;
-  while (has_noise && scored().times_noise > kFloat32Allowance && reruns_ < most_reruns) {
-    const NoiseQuery query{.imitation = Imitation::Float32, .wants_outputs = true, .seed = reruns_++, .reruns = 1};
-    const std::vector<ByClass> measured = measure_noise(source_, probe_.inputs, query);
-    std::transform(noise_.begin(), noise_.end(), measured.begin(), noise_.begin(), larger);
-  }
-  OutputVerdict verdict{.score = scored(),
-                        .relative_error = scale.largest[0] > 0 ? found.largest[0] / scale.largest[0] : 0};
-  if (verdict.score.times_noise <= kFloat32Allowance) return verdict;
-
-  if (jumps_.empty()) {
-    jumps_ = measure_jumps(source_, probe_.inputs, {.imitation = Imitation::Float32, .wants_outputs = true},
-                           kFloat32Allowance);
-  }
-  ByClass allowed = larger(scale.least_noise, noise_[output]);
-  for (double& allowance : allowed) allowance *= kFloat32Allowance;
-  if (find_flips(expected, actual, jumps_[output], allowed, probe_.nans).explain_all) {
-    verdict.kind = OutputVerdict::Kind::Flipped;
-    return verdict;
-  }
-  // An overflow on the way excuses the infinities and NaNs that it leaves, and nothing else.
-  Deviation finite = found;
-  finite.broken_at = -1;
-  const bool only_broken =
-      found.broken_at >= 0 && score(finite, scale, noise_[output]).times_noise <= kFloat32Allowance;
-  verdict.kind = only_broken && overflows() ? OutputVerdict::Kind::Overflowed : OutputVerdict::Kind::Beyond;
-  return verdict;
-}
-
-double Float32Judge::relative_noise(std::size_t output) const {
-  const double largest = scale_of(expected_[output]).largest[0];
-  return largest > 0 ? noise_[output][0] / largest : 0;
-}
-
-bool Float32Judge::overflows() {
-  for (Execution execution = source_.start(probe_.inputs); !overflows_;) {
-    if (execution.done()) return *(overflows_ = false);
-    for (const ValueId id : source_.node(execution.advance().nodes.front()).outputs) {
-      const Tensor& value = execution.value(id);
-      const auto is_past_range = [&](double element) {
-        return std::isfinite(element) && std::abs(element) > highest_real(value.dtype());
-      };
-      const std::vector<double> elements = value.to_reals();
-      if (is_floating(value.dtype()) && std::any_of(elements.begin(), elements.end(), is_past_range)) overflows_ = true;
-    }
-  }
-  return *overflows_;
+  using enum OutputVerdict::Kind;
+  return {.kind = judgement.differs()    ? Beyond
+                  : found.broken_at >= 0 ? Overflowed
+                  : judgement.flipped    ? Flipped
+                                         : WithinNoise,
+          .score = judgement.score,
+          .relative_error = found.broken_at >= 0   ? kInfinity
+                            : scale.largest[0] > 0 ? found.largest[0] / scale.largest[0]
+                                                   : 0};
 }
 
 void check_device_outputs(const Graphs& graphs, const Model& candidate, const Probe& probe, Float32Judge& judge,
@@ -107,7 +84,8 @@ void check_device_outputs(const Graphs& graphs, const Model& candidate, const Pr
     } else {
       verdict = judge.judge(link.source, actual);
     }
-    const bool passes = verdict.score.times_noise <= allowance;
+    const bool passes =
+        verdict.kind == OutputVerdict::Kind::WithinNoise && verdict.score.times_noise <= allowance * (1 + 1e-9);
     report.count(Check::Device, 1, passes ? verdict.score.times_noise : 0);
     if (passes) continue;
     if (verdict.kind == OutputVerdict::Kind::Flipped || verdict.kind == OutputVerdict::Kind::Overflowed) {

@@ -2,7 +2,10 @@
 
 #include <optional>
 
-#include "verify/match/lockstep.h"
+#include "verify/compare/allowance.h"
+#include "verify/match/pairing.h"
+#include "verify/part.h"
+#include "verify/probe/probe.h"
 
 namespace circlet::verify {
 
@@ -12,7 +15,7 @@ struct OutputVerdict {
 
   Kind kind = Kind::WithinNoise;
   Score score;
-  double relative_error = 0;
+  double relative_error = 0;  // infinite where only one of the two is finite
 };
 
 // Judges results of a float32 run, ours or a device's, against the float32 noise of the source on one probe. The noise
@@ -20,23 +23,19 @@ struct OutputVerdict {
 class Float32Judge {
  public:
   Float32Judge(const Side& source, const Probe& probe, const std::vector<Tensor>& source_outputs)
-      : source_(source), probe_(probe), expected_(source_outputs), noise_(source_outputs.size()) {}
+      : source_(source), probe_(probe), expected_(source_outputs) {}
 
-  // `actual` has the layout of the source's output. `relative_noise` is what other probes have shown, if that may
-  // serve.
-  OutputVerdict judge(std::size_t output, const Tensor& actual, double relative_noise = 0);
-  double relative_noise(std::size_t output) const;
+  // `actual` has the layout of the source's output. An error within `share` of its largest elements needs no rerun.
+  OutputVerdict judge(std::size_t output, const Tensor& actual, double share = 0);
 
  private:
-  bool overflows();
+  const std::vector<Tensor>& rerun(std::uint64_t round);
 
   const Side& source_;
   const Probe& probe_;
   const std::vector<Tensor>& expected_;
-  std::vector<ByClass> noise_;
-  std::uint64_t reruns_ = 0;
-  std::vector<Tensor> jumps_;
-  std::optional<bool> overflows_;
+  std::optional<Part> whole_;
+  std::vector<std::vector<Tensor>> reruns_;
 };
 
 // The `--outputs` check. `quantized_outputs` are the candidate's own where it is quantized: its error is then the

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "verify/compare/allowance.h"
 #include "verify/compare/error_picture.h"
-#include "verify/compare/noise.h"
-#include "verify/match/group.h"
+#include "verify/segments/blame.h"
 
 namespace circlet::verify {
 namespace {
@@ -16,18 +16,24 @@ bool may_overflow(const Tensor& tensor) {
   return is_floating(tensor.dtype()) && std::max(scale.largest[0], scale.largest[1]) > kSquareOverflows;
 }
 
-// A step's nodes, after those that compute its other operands from constants.
-std::vector<std::size_t> nodes_to_run(const Side& side, const Step& step, const std::map<ValueId, Tensor>& known) {
+// A step's nodes, after those that compute its other operands from constants. The step has its operands as they are,
+// so no earlier write belongs to it.
+Cut cut_of(const Side& side, const Step& step) {
+  Cut cut{.nodes = step.nodes, .results = step.outputs};
+  std::copy_if(step.inputs.begin(), step.inputs.end(), std::back_inserter(cut.entries),
+               [&](ValueId id) { return id != kNoValue && !side.graph().value(id).is_constant(); });
   std::set<std::size_t> nodes(step.nodes.begin(), step.nodes.end());
   for (std::vector<std::size_t> open = step.nodes; !open.empty();) {
     const Node& node = side.node(open.back());
     open.pop_back();
     for (const ValueId id : node.inputs) {
-      const auto maker = id == kNoValue || known.contains(id) ? std::nullopt : side.flow().producer(id);
+      const bool is_known = id == kNoValue || std::count(cut.entries.begin(), cut.entries.end(), id) > 0;
+      const auto maker = is_known ? std::nullopt : side.flow().producer(id);
       if (maker && nodes.insert(*maker).second) open.push_back(*maker);
     }
   }
-  return {nodes.begin(), nodes.end()};
+  cut.nodes.assign(nodes.begin(), nodes.end());
+  return cut;
 }
 
 }  // namespace
@@ -50,95 +56,63 @@ std::optional<std::vector<Tensor>> FastRun::run(const std::vector<Tensor>& input
   }
 }
 
-std::int64_t FastRun::evaluate(const Step& step, Values& values, Observer* observer) const {
-  const Graph& graph = side_.graph();
-  std::int64_t terms = 1;
-  for (const std::size_t position : nodes_to_run(side_, step, values)) {
-    const Node& node = side_.node(position);
-    const Kernel& kernel = side_.kernels().at(node.op);
-    std::vector<Tensor> inputs;
-    for (const ValueId id : node.inputs) {
-      inputs.push_back(id == kNoValue ? Tensor() : values.contains(id) ? values.at(id) : graph.value(id).constant);
-    }
-    for (const std::size_t slot : node.writes)
-      inputs[slot] = values[node.inputs[slot]] = inputs[slot].widened().clone();
-    if (observer != nullptr) observer->before_node(graph, node, kernel, inputs);
-    Call call(graph, node, std::move(inputs), side_.parallel());
-    std::vector<Tensor> results = kernel.run(call);
-    if (observer != nullptr) observer->after_node(call, kernel, results);
-    for (std::size_t i = 0; i < node.outputs.size(); ++i) values[node.outputs[i]] = results.at(i);
-    terms = std::max(terms, call.terms());
-  }
-  return terms;
-}
-
 void FastRun::advance_checked(Execution& execution, const Probe& probe) {
   const Step& step = execution.next_step();
   if (!step.fast || step.nodes.empty() || faulty_.contains(step.nodes.front())) {
     execution.advance();
     return;
   }
-  Values operands;
-  for (const ValueId id : step.inputs) {
-    // Copied, since the step may write its result over an operand.
-    if (id != kNoValue && !side_.graph().value(id).is_constant()) operands[id] = execution.value(id).narrowed().clone();
-  }
-  Values expected = operands;
-  const std::int64_t terms = evaluate(step, expected, nullptr);
+  Part part(side_, cut_of(side_, step));
+  std::vector<Tensor> operands;
+  // Copied, since the step may write its result over an operand.
+  for (const ValueId id : part.cut().entries) operands.push_back(execution.value(id).narrowed().clone());
+  const std::vector<Tensor> expected = part.run(operands);
   try {
     execution.advance();
   } catch (const Error& error) {
     if (is_models_failure(error)) add_fault(step, probe, "fails where its reference has a result: " + error.cause());
     throw;
   }
-  compare(step, operands, expected, terms, execution, probe);
+  compare(step, part, operands, expected, execution, probe);
 }
 
-void FastRun::compare(const Step& step, const Values& operands, const Values& expected, std::int64_t terms,
-                      const Execution& execution, const Probe& probe) {
-  constexpr std::uint64_t kMostReruns = 8;
-  for (const ValueId id : step.outputs) {
-    const Tensor wanted = expected.at(id).widened();
-    const Tensor& got = execution.value(id);
+void FastRun::compare(const Step& step, Part& part, const std::vector<Tensor>& operands,
+                      const std::vector<Tensor>& expected, const Execution& execution, const Probe& probe) {
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    const ValueId id = step.outputs[i];
+    const Tensor &wanted = expected[i], got = side_.read(execution, id);
     if (wanted.type() != got.type()) {
       add_fault(step, probe,
                 fmt::format("gives {}, where its reference gives {}", got.type().text(), wanted.type().text()));
       return;
     }
-    const Scale scale = scale_of(wanted);
-    const Deviation found = deviation(wanted, got, scale, Nans::Unchecked);
-    // The formula's own bound settles most steps; reruns add what the step's conditioning costs.
-    const double growth = std::max(1.0, std::sqrt(static_cast<double>(terms)) / 2);
-    const auto scored = [&](ByClass noise) {
-      noise = larger(noise, {scale.least_noise[0] * growth, scale.least_noise[1] * growth});
-      return score(found, scale, {noise[0] * step.error_factor, noise[1] * step.error_factor});
+    // The formula's own bound settles most steps; reruns add what the step's conditioning costs. Integers keep their
+    // bits.
+    const bool is_real = is_floating(side_.graph().value(id).type.dtype);
+    const double growth = std::max(1.0, std::sqrt(static_cast<double>(part.most_terms())) / 2);
+    const Standard standard{Noise::Tensor, kFloat32Allowance, is_real ? growth * step.error_factor : 0};
+    const Reruns reruns = [&](std::uint64_t round) {
+      Jitter jitter({.seed = round, .gain = standard.rerun_gain() * step.error_factor, .sums_in_float32 = true});
+      const std::vector<Tensor> moved = part.try_run(operands, {.jitter = &jitter});
+      return std::vector<Rerun>{{wanted, moved.empty() ? Tensor() : moved[i]}};
     };
-    ByClass noise{};
-    for (std::uint64_t seed = 0;
-         seed < kMostReruns && is_floating(wanted.dtype()) && scored(noise).times_noise > kFloat32Allowance; ++seed) {
-      Jitter jitter(Imitation::Float32, seed);
-      Values moved = operands;
-      evaluate(step, moved, &jitter);
-      noise = larger(noise, deviation(wanted, moved.at(id), scale, Nans::Unchecked).largest);
-    }
-    const Score result = scored(noise);
-    if (result.times_noise <= kFloat32Allowance) {
-      report_.count(Check::Kernels, 1, result.times_noise);
+    const Judgement judgement = judge(wanted, got, standard, is_real ? reruns : Reruns());
+    if (!judgement.differs()) {
+      report_.count(Check::Kernels, 1, judgement.score.times_noise);
       continue;
     }
-    if (found.broken_at >= 0 &&
-        std::any_of(expected.begin(), expected.end(), [](const auto& entry) { return may_overflow(entry.second); }))
+    if (std::isinf(judgement.score.error) && (std::any_of(operands.begin(), operands.end(), may_overflow) ||
+                                              std::any_of(expected.begin(), expected.end(), may_overflow)))
       continue;
     Finding& fault = add_fault(step, probe, "differs from its reference on the same inputs");
-    fault.worst = worst_element(wanted, got, result);
-    fault.times_noise = result.times_noise;
-    fault.picture = picture_error(wanted, got, kFloat32Allowance * result.noise, Nans::Unchecked);
+    fault.worst = worst_element(wanted, got, judgement.score);
+    fault.times_noise = judgement.score.times_noise;
+    fault.picture = picture_error(wanted, got, kFloat32Allowance * judgement.score.noise, Nans::Unchecked);
     return;
   }
 }
 
 Finding& FastRun::add_fault(const Step& step, const Probe& probe, const std::string& what) {
-  constexpr std::size_t kMostBlamed = 4;
   faulty_.insert(step.nodes.front());
   std::vector<Origin> origins;
   for (const std::size_t position : step.nodes) {

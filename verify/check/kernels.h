@@ -1,12 +1,11 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <set>
 
 #include "runtime/exec/replanner.h"
+#include "verify/part.h"
 #include "verify/probe/probe.h"
-#include "verify/side.h"
 
 namespace circlet::verify {
 
@@ -20,12 +19,8 @@ class FastRun {
   std::optional<std::vector<Tensor>> run(const std::vector<Tensor>& inputs, const Probe& probe, bool checks_steps);
 
  private:
-  using Values = std::map<ValueId, Tensor>;
-
   void advance_checked(Execution& execution, const Probe& probe);
-  // The step's nodes on the reference kernels, in float64. Returns the most terms in any sum.
-  std::int64_t evaluate(const Step& step, Values& values, Observer* observer) const;
-  void compare(const Step& step, const Values& operands, const Values& expected, std::int64_t terms,
+  void compare(const Step& step, Part& part, const std::vector<Tensor>& operands, const std::vector<Tensor>& expected,
                const Execution& execution, const Probe& probe);
   Finding& add_fault(const Step& step, const Probe& probe, const std::string& what);
 

@@ -1,9 +1,10 @@
 #include "verify/compare/jitter.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "runtime/ir/quantization.h"
-#include "verify/compare/deviation.h"
+#include "verify/compare/allowance.h"
 
 namespace circlet::verify {
 namespace {
@@ -22,108 +23,127 @@ const std::vector<double>& factors() {
   return table;
 }
 
-constexpr double kGeluSaturates = 16;
-
-bool is_gelu(const Node& node) { return node.op == "GELU" || node.op.starts_with("aten.gelu"); }
-
-// A p-norm's exponent 1/p is rounded, which moves the result by as many roundings as its logarithm.
-bool takes_odd_root(const Node& node) {
-  const Attribute order = node.attributes.get_or("ord", node.attributes.get_or("p", {}));
-  if (!order.is<double>() && !order.is<std::int64_t>()) return false;
-  return std::isfinite(order.real()) && order.real() != 0 && std::abs(order.real()) != 1 && std::abs(order.real()) != 2;
+// Calls move(position, factor) for each position below `count`.
+template <typename Move>
+void with_factors(std::size_t count, Random& random, Move move) {
+  for (std::size_t first = 0; first < count; first += kFactors) {
+    const double* factor = factors().data() + random.below(kFactors);
+    for (std::size_t i = first; i < std::min(count, first + kFactors); ++i) move(i, factor[i - first]);
+  }
 }
 
 bool rounds(Numerics numerics) {
   return numerics == Numerics::Rounds || numerics == Numerics::Sums || numerics == Numerics::RoundsThenSteps;
 }
 
+// The bits of a double that are zero where it needs at most half of this type's digits.
+std::uint64_t trailing_bits(DType dtype) {
+  const int digits = -std::ilogb(unit_roundoff(dtype)) / 2;
+  return (std::uint64_t{1} << static_cast<unsigned>(53 - digits)) - 1;
+}
+
+// A resize rounds each coordinate, whose error grows along the axis, and is then off by that much of an element.
+Tensor resampling_error(const Tensor& operand, const Tensor& result) {
+  std::int64_t longest = 0;
+  for (std::size_t axis = 0; axis < std::min(operand.rank(), result.rank()); ++axis) {
+    if (operand.shape()[axis] != result.shape()[axis]) longest = std::max(longest, operand.shape()[axis]);
+  }
+  return Tensor::full(DType::Float64, result.shape(),
+                      Scalar::real(static_cast<double>(longest) * typical_size(operand)));
+}
+
 }  // namespace
 
-Tensor Jitter::moved(const Tensor& tensor, double roundings) {
+Tensor Jitter::moved(const Tensor& tensor, double roundings, double least, bool spares_short) {
+  // A mask's lowest number swamps whatever is added to it, in every precision.
+  constexpr double kSwamps = 1e30;
   const Tensor wide = tensor.widened();
-  Tensor result = wide.shares_storage_with(tensor) ? Tensor::wide_uninitialized(tensor.dtype(), tensor.shape()) : wide;
+  Tensor result = Tensor::wide_uninitialized(tensor.dtype(), tensor.shape());
   const auto from = wide.values<double>();
   const auto to = result.mutable_values<double>();
-  // Among many elements some meet the worst case anyway, so there the moves need be no larger than real roundings are.
-  const double share = imitation_ == Imitation::Conversion && tensor.size() >= 16 ? 0.6 : 1;
-  const double size = gain_ * roundings * share * rounding_of(tensor.dtype());
-  const double smallest_normal = 4 / highest_real(tensor.dtype());
-  for (std::size_t first = 0; first < to.size(); first += kFactors) {
-    const double* factor = factors().data() + random_.below(kFactors);
-    const std::size_t count = std::min(kFactors, to.size() - first);
-    for (std::size_t i = 0; i < count; ++i) to[first + i] = from[first + i] * (1 + size * factor[i]);
-    if (tensor.dtype() != DType::Float16) continue;
-    for (std::size_t i = 0; i < count; ++i) {
-      double& element = to[first + i];
-      if (element != 0 && std::abs(element) < smallest_normal) element += size * smallest_normal * factor[i];
-    }
-  }
+  const double size = settings_.gain * roundings * std::min(rounding_of(tensor.dtype()), settings_.coarsest);
+  const std::uint64_t trailing = trailing_bits(tensor.dtype());
+  // A float32 sum rounds on the way, however few digits its terms have.
+  spares_short = spares_short && !settings_.sums_in_float32;
+  least = std::max(least, 4 / highest_real(tensor.dtype()));
+  with_factors(to.size(), random_, [&](std::size_t i, double factor) {
+    const double magnitude = std::abs(from[i]);
+    const bool stays =
+        (spares_short && (std::bit_cast<std::uint64_t>(magnitude) & trailing) == 0) || !(magnitude < kSwamps);
+    to[i] = stays ? from[i] : from[i] + size * factor * std::max(magnitude, least);
+  });
   return result;
 }
 
-Tensor Jitter::moved_within(const Tensor& tensor, const Tensor& steps) {
-  Tensor result = Tensor::wide_uninitialized(tensor.dtype(), tensor.shape());
-  result.assign(tensor);
-  const float* step = steps.values<float>().data();
-  for (double& element : result.mutable_values<double>()) element += gain_ * (random_.uniform() - 0.5) * *step++;
+Tensor Jitter::moved_by(const Tensor& tensor, const Tensor& distances, double share) {
+  Tensor result = tensor.widened().clone();
+  const Tensor plain = distances.cast(DType::Float64);
+  const auto to = result.mutable_values<double>();
+  const auto far = plain.values<double>();
+  with_factors(to.size(), random_, [&](std::size_t i, double factor) { to[i] += share * factor * far[i]; });
   return result;
 }
 
-std::optional<std::vector<Tensor>> Jitter::before_node(const Graph& graph, const Node& node, const Kernel& kernel,
-                                                       std::vector<Tensor>& inputs) {
+// An integer kernel may round to either neighbour.
+Tensor Jitter::stepped(const Tensor& integers) {
+  Tensor result = integers.cast(DType::Int64).clone();
+  const auto to = result.mutable_values<std::int64_t>();
+  const std::int64_t lowest = lowest_integer(integers.dtype()), highest = highest_integer(integers.dtype());
+  with_factors(to.size(), random_, [&](std::size_t i, double factor) {
+    to[i] = std::clamp(to[i] + (factor * settings_.gain > 0 ? 1 : -1), lowest, highest);
+  });
+  return result.cast(integers.dtype());
+}
+
+void Jitter::move_operands(const Graph& graph, const Node& node, const Traits& traits, std::vector<Tensor>& inputs) {
   // Each term of a product has a weight and an activation in it. Moving the activation alone gives the same noise but
   // for a factor of the square root of two, and a large weight then stays where it is mapped.
   constexpr std::int64_t kLargeWeight = 1 << 14;
-  if (!rounds(kernel.traits.numerics)) return std::nullopt;
-  const auto is_large_weight = [&](std::size_t slot) {
-    return kernel.traits.numerics == Numerics::Sums && inputs[slot].size() > kLargeWeight &&
-           graph.value(node.inputs[slot]).is_constant();
+  const auto is_real = [&](std::size_t slot) {
+    return inputs[slot].defined() && is_floating(inputs[slot].dtype()) && node.aliases != slot &&
+           !graph.value(node.inputs[slot]).aten.is_number &&
+           std::count(node.writes.begin(), node.writes.end(), slot) == 0;
   };
-  // A function of one integer tensor takes it as reals, and is as sensitive as for any other reals.
-  if (kernel.traits.numerics == Numerics::Rounds && inputs.size() == 1 && inputs[0].defined() &&
-      is_integer(inputs[0].dtype()) && node.op.starts_with("aten.") && node.outputs.size() == 1 &&
-      graph.value(node.outputs[0]).type.dtype == DType::Float32) {
-    inputs[0] = inputs[0].cast(DType::Float32);
-  }
+  if (traits.open == Open::TieOrder && is_real(0)) inputs[0] = moved(inputs[0], 1, 0, false);
+  if (!rounds(traits.numerics)) return;
   std::vector<std::size_t> movable;
   bool spares_weight = false;
   for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
-    if (!inputs[slot].defined() || !is_floating(inputs[slot].dtype()) || node.aliases == slot) continue;
-    if (graph.value(node.inputs[slot]).aten.is_number || std::count(node.writes.begin(), node.writes.end(), slot) > 0)
-      continue;
-    spares_weight = spares_weight || is_large_weight(slot);
-    if (!is_large_weight(slot)) movable.push_back(slot);
+    if (!is_real(slot)) continue;
+    const bool is_large_weight = traits.numerics == Numerics::Sums && inputs[slot].size() > kLargeWeight &&
+                                 graph.value(node.inputs[slot]).is_constant();
+    spares_weight = spares_weight || is_large_weight;
+    if (!is_large_weight) movable.push_back(slot);
   }
-  for (const std::size_t slot : movable) inputs[slot] = moved(inputs[slot], spares_weight ? std::numbers::sqrt2 : 1);
-  if (node.op.starts_with("aten.grid_sampler") && std::count(movable.begin(), movable.end(), 1) > 0) {
-    // A coordinate is measured from -1 before it is used, so its error does not shrink near 0.
-    for (double& coordinate : inputs[1].mutable_values<double>()) coordinate += 1;
-    inputs[1] = moved(inputs[1]);
-    for (double& coordinate : inputs[1].mutable_values<double>()) coordinate -= 1;
+  // An operator that samples at coordinates measures them from an edge, so their error does not shrink near 0.
+  const bool samples = traits.numerics == Numerics::RoundsThenSteps && traits.form == Form::Other;
+  for (const std::size_t slot : movable) {
+    const bool is_place = samples && slot == 1;
+    inputs[slot] = moved(inputs[slot], spares_weight ? std::numbers::sqrt2 : 1, is_place ? 1 : 0, !is_place);
   }
-  return std::nullopt;
 }
 
-void Jitter::after_node(const Call& call, const Kernel& kernel, std::vector<Tensor>& results) {
-  if (!rounds(kernel.traits.numerics)) return;
-  const bool sums_in_float32 = imitation_ == Imitation::Float32 || constant_;
-  const double growth = sums_in_float32 ? std::max(1.0, std::sqrt(static_cast<double>(call.terms())) / 2) : 1;
-  for (Tensor& result : results) {
-    if (!result.defined() || !is_floating(result.dtype())) continue;
+void Jitter::move_results(const Call& call, const Traits& traits, bool is_constant, std::vector<Tensor>& results) {
+  if (!rounds(traits.numerics)) return;
+  const bool grows = settings_.sums_in_float32 || is_constant;
+  const double growth = grows ? std::max(1.0, std::sqrt(static_cast<double>(call.terms())) / 2) : 1;
+  for (std::size_t slot = 0; slot < std::min(results.size(), call.node().outputs.size()); ++slot) {
+    Tensor& result = results[slot];
+    if (is_quantized(call.output_value(slot)) && !is_floating(result.dtype())) result = stepped(result);
+    if (!is_floating(result.dtype())) continue;
     // Half precision is summed in float32 and rounded once.
     double roundings = byte_width(result.dtype()) > 2 ? growth : 1;
-    if (const double largest = takes_odd_root(call.node()) ? scale_of(result).largest[0] : 0; largest > 0) {
+    // A norm's root has a rounded exponent, which moves it by as many roundings as its logarithm.
+    if (const double largest = traits.lowest == 0 && traits.form == Form::Other ? scale_of(result).largest[0] : 0;
+        largest > 0)
       roundings = std::max(roundings, std::abs(std::log(largest)));
-    }
     Tensor changed = moved(result, roundings);
-    if (imitation_ == Imitation::Float32 && is_gelu(call.node()) && call.input(0).shape() == result.shape()) {
-      // Its usual formula adds erf to 1, so the error follows the operand, however small the result is.
-      const std::vector<double> operand = call.input(0).to_reals();
-      const std::vector<double> shifted = moved(call.input(0)).to_reals();
-      const auto elements = changed.mutable_values<double>();
-      for (std::size_t i = 0; i < elements.size(); ++i) {
-        if (std::abs(operand[i]) < kGeluSaturates) elements[i] += shifted[i] - operand[i];
-      }
+    if (traits.cancellation > 0 && call.input(0).size() > 0 &&
+        (settings_.sums_in_float32 || !is_elementwise(traits.form))) {
+      const double share =
+          settings_.gain * traits.cancellation * std::min(rounding_of(result.dtype()), rounding_of(DType::Float32));
+      changed = moved_by(changed, is_elementwise(traits.form) ? call.input(0) : resampling_error(call.input(0), result),
+                         share);
     }
     if (!call.node().writes.empty() && result.is_writable()) {
       result.assign(changed);

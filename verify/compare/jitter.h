@@ -1,41 +1,39 @@
 #pragma once
 
-#include "runtime/exec/execution.h"
+#include "runtime/exec/kernel.h"
 #include "verify/random.h"
 
 namespace circlet::verify {
 
-// What a rerun imitates.
-enum class Imitation {
-  Conversion,  // a right converter: it rounds folded constants, and may rearrange each operator's arithmetic
-  Float32,     // a right runtime: it also adds up every sum in float32
-};
-
-// Moves the operands and results of each operator that rounds, by up to one rounding times `gain`.
-// Scalar arguments stay, and so do the operands of exact operators: moving either would hide `>=` turned into `>`.
-class Jitter : public Observer {
+// Disturbs a run as rounding would: it moves the operands and results of each operator that rounds by up to `gain`
+// roundings. Scalar arguments stay, and so do the operands of exact operators and numbers with few digits, such as
+// halves. Moving any of those would hide `>=` turned into `>`.
+class Jitter {
  public:
-  // Two with the same seed and opposite gains move every element in opposite directions.
-  Jitter(Imitation imitation, std::uint64_t seed, double gain = 1)
-      : imitation_(imitation), random_(seed), gain_(gain) {}
+  struct Settings {
+    std::uint64_t seed = 0;
+    double gain = 1;      // its sign reverses every move
+    double coarsest = 1;  // no rounding counts as larger than this, so a candidate gains nothing from a narrow type
+    bool sums_in_float32 = false;  // a runtime does, and so does a converter where it multiplies constants out
+  };
 
-  std::optional<std::vector<Tensor>> before_node(const Graph& graph, const Node& node, const Kernel& kernel,
-                                                 std::vector<Tensor>& inputs) override;
-  void after_node(const Call& call, const Kernel& kernel, std::vector<Tensor>& results) override;
+  explicit Jitter(const Settings& settings) : settings_(settings), random_(settings.seed) {}
 
-  // Whether the coming node reads constants alone, so that a converter would fold it in float32.
-  void expect_constant(bool constant) { constant_ = constant; }
+  void move_operands(const Graph& graph, const Node& node, const Traits& traits, std::vector<Tensor>& inputs);
+  // A converter folds a node that `is_constant`, in float32.
+  void move_results(const Call& call, const Traits& traits, bool is_constant, std::vector<Tensor>& results);
 
-  // A copy with each element moved by up to `roundings` times its own rounding.
-  Tensor moved(const Tensor& tensor, double roundings = 1);
-  // A copy with each element moved by up to half the step of its channel.
-  Tensor moved_within(const Tensor& tensor, const Tensor& steps);
+  const Settings& settings() const { return settings_; }
+  // A copy with each element moved, either way, by between a half and the whole of its distance.
+  Tensor moved_by(const Tensor& tensor, const Tensor& distances, double share = 1);
 
  private:
-  Imitation imitation_;
+  // `least` is the size below which an element's rounding no longer shrinks with it.
+  Tensor moved(const Tensor& tensor, double roundings, double least = 0, bool spares_short = true);
+  Tensor stepped(const Tensor& integers);
+
+  Settings settings_;
   Random random_;
-  double gain_;
-  bool constant_ = false;
 };
 
 }  // namespace circlet::verify

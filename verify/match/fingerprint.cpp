@@ -52,7 +52,7 @@ double Moments::distance_to(const Moments& other) const {
   return apart == 0 ? 0 : apart / std::max(magnitude, other.magnitude);
 }
 
-Fingerprint::Fingerprint(const Tensor& source) : shape_(source.shape()) {
+Fingerprint::Fingerprint(const Tensor& source) : shape_(source.shape()), dtype_(source.dtype()) {
   const Tensor plain = source.cast(DType::Float64);
   const auto elements = plain.values<double>();
   moments_ = Moments::of(elements);
@@ -68,7 +68,9 @@ Fingerprint::Fingerprint(const Tensor& source) : shape_(source.shape()) {
 
 std::optional<Resemblance> Fingerprint::compare(std::span<const double> candidate, const Moments& moments,
                                                 const std::vector<Layout>& layouts, double furthest) const {
-  const double least = moments_.distance_to(moments);
+  // A candidate may hold in float32 what the source has rounded to a half type.
+  const bool is_half = is_floating(dtype_) && byte_width(dtype_) == 2;
+  const double least = std::max(0.0, moments_.distance_to(moments) - (is_half ? unit_roundoff(dtype_) : 0));
   const double typical = moments_.magnitude * moments_.magnitude * static_cast<double>(samples_.size());
   const double energy = std::max({sample_squares_, typical, 1e-300});
   std::optional<Resemblance> best;
@@ -81,7 +83,8 @@ std::optional<Resemblance> Fingerprint::compare(std::span<const double> candidat
       std::int64_t position = 0;
       for (std::size_t axis = 0; axis < strides.size(); ++axis)
         position += indices_[i * strides.size() + axis] * strides[axis];
-      const double difference = samples_[i] - tamed(candidate[static_cast<std::size_t>(position)]);
+      const double element = candidate[static_cast<std::size_t>(position)];
+      const double difference = samples_[i] - tamed(is_half ? round_to(dtype_, element) : element);
       squares += difference * difference;
     }
     if (squares > most) continue;

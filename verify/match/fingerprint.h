@@ -35,6 +35,7 @@ class Fingerprint {
 
  private:
   Shape shape_;
+  DType dtype_;
   Moments moments_;
   std::vector<double> samples_;
   std::vector<std::int64_t> indices_;  // of each sample, one after another

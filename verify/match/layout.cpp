@@ -72,6 +72,11 @@ Tensor Layout::to_candidate(const Tensor& source, const Shape& candidate) const 
   return source.view(permuted(source.shape()), permuted(source.strides()), source.offset()).reshaped(candidate);
 }
 
+std::string type_mismatch(const TensorType& expected, const Layout& layout, const TensorType& actual) {
+  const TensorType wanted{expected.dtype, layout.permuted(expected.shape)};
+  return wanted == actual ? "" : "is " + actual.text() + " in the candidate, but should be " + wanted.text();
+}
+
 Shape without_ones(Shape shape) {
   std::erase(shape, 1);
   return shape;

@@ -34,5 +34,7 @@ class Layout {
 };
 
 Shape without_ones(Shape shape);
+// How a candidate's type differs from the source's, or nothing.
+std::string type_mismatch(const TensorType& expected, const Layout& layout, const TensorType& actual);
 
 }  // namespace circlet::verify

@@ -1,374 +1,390 @@
+// The candidate runs node by node, and each result is looked for among what the source can compute from the pairs so
+// far. Equal tensors are paired at once. Behind a fault or a rounded weight nothing is equal, so a second, hopeful run
+// goes on from the source's values wherever two tensors are alike, or merely stand in the same place. Such a hope
+// becomes a pair when a later tensor is equal again, and is given up when the plain run does better.
 #include "verify/match/matcher.h"
 
 #include <algorithm>
 
+#include "verify/match/source_prints.h"
+
 namespace circlet::verify {
 namespace {
 
-constexpr double kFurthest = 0.5;     // unrelated tensors lie at about 1.4, and rectified ones at about 1
-constexpr double kIdentical = 1e-12;  // nearer than this, the order of the graphs decides
+constexpr double kEqual = 1e-5;
+constexpr double kAlike = 0.5;         // unrelated tensors lie at about 1.4, and rectified ones at about 1
+constexpr std::size_t kMostHopes = 8;  // that one value may rest on
 
-// A few elements can be alike by chance.
-double furthest_for(std::int64_t size) { return size < 8 ? 1e-2 : kFurthest; }
+struct Link {
+  enum class State { Hope, Firm, GivenUp };
 
-// The nodes of a group that read a node's results, directly or not.
-std::set<std::size_t> dependents(const Side& side, const Group& group, std::size_t node) {
-  std::set<std::size_t> found;
-  for (const std::size_t later : group.nodes) {
-    for (const ValueId id : side.flow().sources(later)) {
-      const std::optional<std::size_t> maker = side.flow().producer(id);
-      if (maker && (*maker == node || found.contains(*maker))) found.insert(later);
+  Pair pair;
+  double distance = 0;
+  State state = State::Hope;
+  std::vector<std::size_t> rests_on;  // earlier hopes
+
+  bool is_alike() const { return distance < kAlike; }
+};
+
+// Where a value of the candidate comes from: the latest link before it, and the products since.
+struct Trail {
+  std::optional<std::size_t> link;
+  int products = 0;
+};
+
+struct Course {
+  Trail plain, hopeful;
+  std::vector<std::size_t> hopes;  // in order; with none, both runs hold the same
+};
+
+struct Match {
+  ValueId source = kNoValue;
+  Resemblance resemblance;
+};
+
+class Matcher {
+ public:
+  // With `equal`, the pairs of an earlier plain run, there is a hopeful run too.
+  Matcher(const Graphs& graphs, const std::vector<Tensor>& inputs, SourcePrints& prints, const Pairing* equal)
+      : source_(graphs.source),
+        candidate_(graphs.candidate),
+        prints_(prints),
+        courses_(candidate_.graph().values.size()),
+        plain_(candidate_, inputs, true) {
+    if (equal != nullptr) hopeful_.emplace(candidate_, inputs, true);
+    for (const Pair& pair : equal != nullptr ? equal->pairs : std::vector<Pair>()) has_equal_.insert(pair.source);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (const auto position = graphs.boundary.source_input(i))
+        add({{source_.graph().inputs[*position], candidate_.graph().inputs[i], graphs.boundary.input_layout(i)},
+             0,
+             Link::State::Firm});
+    }
+    inputs_ = links_.size();
+  }
+
+  Pairing run() {
+    while (!plain_.done()) step();
+    Pairing pairing;
+    for (const Link& link : std::span(links_).subspan(inputs_)) {
+      if (link.state == Link::State::Firm || (link.state == Link::State::Hope && link.is_alike()))
+        pairing.pairs.push_back(link.pair);
+    }
+    std::stable_sort(pairing.pairs.begin(), pairing.pairs.end(), [&](const Pair& a, const Pair& b) {
+      return candidate_.flow().producer(a.candidate) < candidate_.flow().producer(b.candidate);
+    });
+    return pairing;
+  }
+
+  // Whether the plain run has left no doubt: the outputs are equal, and no tensor was only nearly so.
+  bool is_settled(const Boundary& boundary) {
+    const std::vector<Tensor> outputs = candidate_.finish(plain_.execution());
+    const auto is_equal = [&](const OutputLink& link) {
+      const Sought sought(outputs[link.candidate]);
+      const Tensor& expected = prints_.outputs()[link.source];
+      return expected.size() == sought.values.size() && link.layout.fits(expected.shape()) &&
+             (expected.size() == 0 ||
+              Fingerprint(expected).compare(sought.values.values<double>(), sought.moments, {link.layout}, kEqual));
+    };
+    return std::all_of(boundary.outputs().begin(), boundary.outputs().end(), is_equal) &&
+           std::all_of(resembled_.begin(), resembled_.end(), [&](ValueId id) { return is_taken(id, true); });
+  }
+
+ private:
+  void step() {
+    const std::size_t position = plain_.advance();
+    const Course course = course_into(position);
+    if (hopeful_) hopeful_->advance(course.hopes.empty() ? &plain_ : nullptr);
+    for (const ValueId id : candidate_.node(position).outputs) {
+      courses_[index(id)] = course;
+      if (!course.hopes.empty()) hoping_.push_back(id);
+    }
+    for (const ValueId id : candidate_.node(position).outputs) {
+      const bool repeats = is_rearranged_link(id);
+      if (!repeats && can_be_paired(candidate_, id) && prints_.has_size(plain_.execution().value(id).size()))
+        look_for(id);
     }
   }
-  return found;
-}
 
-double close_distance(const Graphs& graphs) {
-  if (graphs.candidate.original() != nullptr) return 0.03;
-  const std::vector<Value>& values = graphs.source.graph().values;
-  const auto is_half = [](const Value& value) {
-    return is_floating(value.type.dtype) && byte_width(value.type.dtype) == 2;
-  };
-  return std::any_of(values.begin(), values.end(), is_half) ? 1e-2 : 1e-5;
-}
+  bool is_rearranged_link(ValueId id) const {
+    for (auto maker = candidate_.flow().producer(id); maker && candidate_.rearranges(*maker);
+         maker = candidate_.flow().producer(id)) {
+      if (candidate_links_.contains(id = candidate_.node(*maker).inputs[0])) return true;
+    }
+    return false;
+  }
 
-// Behind rounded weights, a variance and itself plus epsilon may each lie nearer to the other's partner. No conversion
-// computes two such neighbours in the opposite order, so their partners are exchanged.
-void uncross(const Graphs& graphs, Pairing& pairing) {
-  const auto operands = [](const Side& side, ValueId id) {
-    const std::optional<std::size_t> node = side.flow().producer(id);
-    return node && !rearranges(side, *node) ? side.flow().sources(*node) : std::vector<ValueId>();
-  };
-  std::map<ValueId, Pair*> by_source;
-  for (Pair& pair : pairing.pairs) by_source[pair.source] = &pair;
-  for (Pair& later : pairing.pairs) {
-    for (const ValueId id : operands(graphs.source, later.source)) {
-      const auto found = by_source.find(id);
-      if (found == by_source.end()) continue;
-      Pair& earlier = *found->second;
-      const std::vector<ValueId> read = operands(graphs.candidate, earlier.candidate);
-      if (std::find(read.begin(), read.end(), later.candidate) == read.end() ||
-          graphs.source.graph().value(id).type != graphs.source.graph().value(later.source).type ||
-          pairing.rejected.contains({id, later.candidate}) ||
-          pairing.rejected.contains({later.source, earlier.candidate}))
+  Course course_into(std::size_t position) {
+    Course course;
+    const bool has_data = candidate_.reads_data(position);
+    const auto merge = [](Trail& into, const Trail& from) {
+      into = {std::max(into.link, from.link), std::max(into.products, from.products)};
+    };
+    for (const ValueId id : candidate_.flow().sources(position)) {
+      if (has_data && !candidate_.holds_data(id)) continue;
+      const Course& from = courses_[index(id)];
+      merge(course.plain, from.plain);
+      merge(course.hopeful, from.hopeful);
+      course.hopes.insert(course.hopes.end(), from.hopes.begin(), from.hopes.end());
+    }
+    std::sort(course.hopes.begin(), course.hopes.end());
+    course.hopes.erase(std::unique(course.hopes.begin(), course.hopes.end()), course.hopes.end());
+    if (course.hopes.size() > kMostHopes) course.hopes.erase(course.hopes.begin(), course.hopes.end() - kMostHopes);
+    for (Trail* trail : {&course.plain, &course.hopeful})
+      trail->products += has_data && candidate_.is_heavy(position) ? 1 : 0;
+    return course;
+  }
+
+  void look_for(ValueId id) {
+    const Course course = courses_[index(id)];
+    const Sought plain(plain_.read(id));
+    if (plain.moments.is_uniform && plain.values.size() > 1) return;
+    const std::optional<Sought> hopeful =
+        course.hopes.empty() ? std::nullopt : std::optional(Sought(hopeful_->read(id)));
+    const std::optional<Match> by_plain = best(plain, course.plain, course.hopes);
+    const std::optional<Match> by_hope = hopeful ? best(*hopeful, course.hopeful, {}) : std::nullopt;
+    const auto distance = [](const std::optional<Match>& match) {
+      return match ? match->resemblance.distance : HUGE_VAL;
+    };
+
+    if (distance(by_plain) <= kEqual) {
+      // Where both runs are equal, a likeness is a small fault that this node hides.
+      const bool both = by_hope && distance(by_hope) <= kEqual && by_hope->source == by_plain->source;
+      for (const std::size_t hope : course.hopes) settle(hope, both && links_[hope].is_alike());
+      return add(id, *by_plain, Link::State::Firm);
+    }
+    if (distance(by_hope) <= kEqual) {
+      for (const std::size_t hope : course.hopes) settle(hope, true);
+      return add(id, *by_hope, Link::State::Firm);
+    }
+    if (extends_last_pair(id, plain)) return;
+    if (!hopeful_) {
+      if (by_plain) resembled_.push_back(by_plain->source);
+      return;
+    }
+    // The plain run may come nearer to what a hope has claimed: that was half of a decomposed operator.
+    const auto claim = by_plain ? source_links_.find(by_plain->source) : source_links_.end();
+    const bool is_claimed = claim != source_links_.end();
+    if (distance(by_plain) < (is_claimed ? links_[claim->second].distance : 0.7 * distance(by_hope))) {
+      if (!course.hopes.empty()) settle(is_claimed ? claim->second : course.hopes.back(), false);
+      return add(id, *by_plain, Link::State::Hope);
+    }
+    if (const std::optional<Match> match = by_hope ? by_hope : guess(id, course.hopeful))
+      add(id, *match, Link::State::Hope);
+  }
+
+  // Whether a link has the value, or the one that it is a rearrangement of. The hopes in `but` do not count.
+  bool is_taken(ValueId id, bool follows_rearrangements, const std::vector<std::size_t>& but = {}) const {
+    for (;;) {
+      const auto found = source_links_.find(id);
+      if (found != source_links_.end()) return std::find(but.begin(), but.end(), found->second) == but.end();
+      const std::optional<std::size_t> maker = source_.flow().producer(id);
+      if (!follows_rearrangements || !maker || !source_.rearranges(*maker)) return false;
+      id = source_.node(*maker).inputs[0];
+    }
+  }
+
+  // Whether the value, or one that it is made from, has an equal that the candidate has yet to compute.
+  bool awaits_equal(ValueId id) const {
+    constexpr std::size_t kMostSeen = 64;
+    std::set<ValueId> seen;
+    for (std::vector<ValueId> open = {id}; !open.empty() && !has_equal_.empty() && seen.size() < kMostSeen;) {
+      const ValueId next = open.back();
+      open.pop_back();
+      const std::optional<std::size_t> maker = source_.flow().producer(next);
+      if (!maker || source_links_.contains(next) || !source_.holds_data(next) || !seen.insert(next).second) continue;
+      if (has_equal_.contains(next)) return true;
+      open.insert(open.end(), source_.flow().sources(*maker).begin(), source_.flow().sources(*maker).end());
+    }
+    return false;
+  }
+
+  std::vector<Reachable> reachable(const Trail& trail, const std::vector<std::size_t>& but) const {
+    if (!trail.link) return {};
+    // A converter may merge products, but it makes none disappear.
+    const int most = trail.products == 0 ? 0 : 2 * trail.products + 1;
+    return frontier(source_, links_[*trail.link].pair.source, most,
+                    [&](ValueId id) { return is_taken(id, false, but); });
+  }
+
+  std::optional<Match> best(const Sought& sought, const Trail& trail, const std::vector<std::size_t>& but) {
+    constexpr std::int64_t kTelling = 8;  // fewer elements can be alike by chance
+    const bool is_telling = sought.values.size() >= kTelling;
+    std::optional<Match> found;
+    const auto try_all = [&](const std::vector<Reachable>& values, double furthest) {
+      for (const Reachable& one : values) {
+        if (is_taken(one.value, true, but)) continue;
+        // A later value must do clearly better.
+        const double own = awaits_equal(one.value) ? kEqual : furthest;
+        const double limit =
+            found ? std::min(own, found->resemblance.distance * (found->resemblance.distance <= kEqual ? 0.5 : 0.9))
+                  : own;
+        if (limit < 1e-13) return;
+        if (const auto resemblance = prints_.compare(one.value, sought, limit)) found = {one.value, *resemblance};
+      }
+    };
+    try_all(reachable(trail, but), is_telling ? kAlike : 0.05);
+    if (is_telling && (!found || found->resemblance.distance > kEqual)) try_all(prints_.nearest(sought), kEqual);
+    return found;
+  }
+
+  // The source's next value of the same size that the same kind of operator makes.
+  std::optional<Match> guess(ValueId id, const Trail& trail) {
+    const std::size_t position = candidate_.flow().producer(id).value();
+    const Tensor& made = plain_.execution().value(id);
+    const auto kind = [](const Side& side, std::size_t node) {
+      const Form form = side.form(node);
+      return is_elementwise(form) && form != Form::Additive && form != Form::Power ? Form::Elementwise : form;
+    };
+    if (candidate_.rearranges(position)) return std::nullopt;
+    for (const Reachable& one : reachable(trail, {})) {
+      const Fingerprint* print = prints_.print(one.value);
+      const std::size_t maker = source_.flow().producer(one.value).value();
+      if (print == nullptr || awaits_equal(one.value) || element_count(print->shape()) != made.size() ||
+          source_.rearranges(maker) || kind(source_, maker) != kind(candidate_, position) ||
+          one.products != trail.products ||
+          is_floating(real_dtype(source_.graph().value(one.value))) !=
+              is_floating(real_dtype(candidate_.graph().value(id))))
         continue;
-      std::swap(earlier.candidate, later.candidate);
-      std::swap(earlier.layout, later.layout);
+      const ValueId value = candidate_.is_heavy(position) ? past_folded_scales(one.value) : one.value;
+      // An elementwise operator agrees in any layout, so the shape must decide where it can.
+      Match match{value, {HUGE_VAL}};
+      int best_rank = 0;
+      for (const Layout& layout : prints_.layouts_of(value)) {
+        if (without_ones(layout.permuted(print->shape())) != without_ones(made.shape())) continue;
+        const bool is_usual =
+            layout == links_[*trail.link].pair.layout || (made.rank() == 4 && layout.is_channels_last(print->shape()) &&
+                                                          candidate_.node(position).inputs.size() > 2);
+        const int rank = is_usual ? (layout.keeps_order() ? 2 : 3) : 1;
+        if (rank > best_rank) best_rank = rank, match.resemblance.layout = layout;
+      }
+      return match;
+    }
+    return std::nullopt;
+  }
+
+  // Converters fold a batch norm into the product before it.
+  ValueId past_folded_scales(ValueId id) const {
+    const std::vector<std::size_t>& readers = source_.flow().readers(id);
+    const bool is_scaled = readers.size() == 1 && source_.form(readers[0]) == Form::Scales;
+    const ValueId next = is_scaled ? source_.node(readers[0]).outputs.at(0) : id;
+    return prints_.print(next) != nullptr && !is_taken(next, false) ? next : id;
+  }
+
+  // A clamp may be written as two operators of which the probe needs only the first, and a result may be followed by a
+  // small correction. The pair then belongs at the end.
+  bool extends_last_pair(ValueId id, const Sought& sought) {
+    const std::size_t position = candidate_.flow().producer(id).value();
+    const Course& course = courses_[index(id)];
+    if (!course.plain.link || *course.plain.link < inputs_ || !course.hopes.empty() ||
+        !is_elementwise(candidate_.form(position)))
+      return false;
+    Link& link = links_[*course.plain.link];
+    const std::vector<std::size_t>& readers = candidate_.flow().readers(link.pair.candidate);
+    const std::vector<ValueId>& outputs = candidate_.graph().outputs;
+    if (readers != std::vector{position} || std::count(outputs.begin(), outputs.end(), link.pair.candidate) > 0)
+      return false;
+    const std::vector<std::size_t>& next = source_.flow().readers(link.pair.source);
+    const bool is_swept =
+        is_elementwise(source_.form(source_.flow().producer(link.pair.source).value())) &&
+        std::none_of(next.begin(), next.end(), [&](std::size_t node) { return source_.form(node) == Form::Clamps; });
+    const std::optional<Resemblance> resemblance = prints_.compare(link.pair.source, sought, kEqual);
+    if (!resemblance || resemblance->distance >= (is_swept ? 2 * link.distance + 1e-13 : link.distance)) return false;
+    candidate_links_.insert(id);
+    link.pair = {link.pair.source, id, resemblance->layout};
+    return true;
+  }
+
+  void add(Link link) {
+    const std::size_t number = links_.size();
+    const Pair pair = link.pair;
+    Course& course = courses_[index(pair.candidate)];
+    link.rests_on = course.hopes;
+    course.hopeful = {number};
+    if (link.state == Link::State::Firm) {
+      course = {{number}, {number}};
+    } else {
+      course.hopes.push_back(number);
+      hoping_.push_back(pair.candidate);
+    }
+    source_links_[pair.source] = number;
+    candidate_links_.insert(pair.candidate);
+    links_.push_back(std::move(link));
+  }
+
+  void add(ValueId id, const Match& match, Link::State state) {
+    if (source_links_.contains(match.source)) return;
+    add({{match.source, id, match.resemblance.layout}, match.resemblance.distance, state});
+    if (!hopeful_) return;
+    if (const Tensor tensor = prints_.tensor(match.source); tensor.defined()) {
+      const Tensor restart =
+          candidate_.stored(id, match.resemblance.layout.to_candidate(tensor, plain_.execution().value(id).shape()));
+      hopeful_->execution().replace(id, restart);
+      if (state == Link::State::Firm) plain_.execution().replace(id, restart);
+    }
+    if (state == Link::State::Firm) prints_.release(match.source);
+  }
+
+  // Makes a hope firm or gives it up, with those that rest on it. Values that no hope is left in become one again.
+  void settle(std::size_t hope, bool holds) {
+    if (links_[hope].state != Link::State::Hope) return;
+    links_[hope].state = holds ? Link::State::Firm : Link::State::GivenUp;
+    const Pair pair = links_[hope].pair;
+    if (holds) prints_.release(pair.source);
+    if (!holds) source_links_.erase(pair.source), candidate_links_.erase(pair.candidate);
+    std::erase_if(hoping_, [&](ValueId id) {
+      return courses_[index(id)].hopes.empty() || !plain_.execution().value(id).defined();
+    });
+    std::vector<std::size_t> later;
+    for (const ValueId id : hoping_) {
+      Course& course = courses_[index(id)];
+      const auto place = std::find(course.hopes.begin(), course.hopes.end(), hope);
+      if (place == course.hopes.end()) continue;
+      if (holds && course.hopes.size() > 1) {
+        course.hopes.erase(place);
+        continue;
+      }
+      later.insert(later.end(), place + 1, course.hopes.end());
+      Stepper &from = holds ? *hopeful_ : plain_, &to = holds ? plain_ : *hopeful_;
+      to.execution().replace(id, from.execution().value(id));
+      const Trail trail = holds ? course.hopeful : course.plain;
+      course = {trail, trail};
+    }
+    for (const std::size_t other : later) {
+      const std::vector<std::size_t>& below = links_[other].rests_on;
+      if (std::find(below.begin(), below.end(), hope) != below.end()) settle(other, false);
     }
   }
-}
+
+  const Side &source_, &candidate_;
+  SourcePrints& prints_;
+  std::vector<Link> links_;  // the inputs first
+  std::size_t inputs_ = 0;
+  std::map<ValueId, std::size_t> source_links_;
+  std::set<ValueId> candidate_links_, has_equal_;
+  std::vector<Course> courses_;  // by the candidate's value
+  std::vector<ValueId> hoping_, resembled_;
+  Stepper plain_;
+  std::optional<Stepper> hopeful_;
+};
 
 }  // namespace
 
-Matcher::Matcher(const Graphs& graphs, const Probe& probe)
-    : graphs_(graphs), probe_(probe), close_(close_distance(graphs)) {
-  const Side& source = graphs.source;
+Pairing pair_tensors(const Graphs& graphs, const Probe& probe) {
+  SourcePrints prints(graphs.source, probe.inputs);
+  std::vector<Tensor> inputs;
   try {
-    for (Execution execution = source.start(probe.inputs); !execution.done();) {
-      const std::size_t node = execution.advance().nodes.front();
-      for (const ValueId id : source.node(node).outputs) {
-        if (!source.flow().varies(id) || source.graph().value(id).aten.is_number) continue;
-        const Tensor value = source.read(execution, id);
-        if (value.size() > 0) known_.push_back({id, node, rearranges(source, node), Fingerprint(value)});
-      }
-    }
-  } catch (const Error& error) {
-    if (is_models_failure(error)) throw SourceFailure(error);
-    throw;
-  }
-  for (std::size_t i = 0; i < known_.size(); ++i)
-    buckets_[element_count(known_[i].fingerprint.shape())].in_order.push_back(i);
-  for (auto& entry : buckets_) {
-    std::vector<std::size_t>& sorted = entry.second.by_magnitude = entry.second.in_order;
-    std::stable_sort(sorted.begin(), sorted.end(), [&](std::size_t a, std::size_t b) {
-      return known_[a].fingerprint.moments().magnitude < known_[b].fingerprint.moments().magnitude;
-    });
-  }
-}
-
-// A rearrangement in some odd layout is no partner: it may be the very transposition that went wrong.
-const std::vector<Layout>& Matcher::layouts_of(const Known& known) {
-  const Shape& shape = known.fingerprint.shape();
-  std::vector<Layout>& layouts = layouts_[{shape, known.rearranges}];
-  if (layouts.empty()) {
-    layouts = Layout::all_of(shape);
-    std::erase_if(layouts, [&](const Layout& one) {
-      return known.rearranges && !one.keeps_order() && !one.is_channels_last(shape);
-    });
-  }
-  return layouts;
-}
-
-// The likeliest partners: a bounded number, near in magnitude or near the last match in the source's order.
-std::vector<std::size_t> Matcher::neighbours(std::int64_t size, const Moments& moments, std::size_t cursor) const {
-  const auto bucket = buckets_.find(size);
-  if (bucket == buckets_.end()) return {};
-  std::vector<std::size_t> found;
-  const auto take = [&](const std::vector<std::size_t>& from, auto centre, std::ptrdiff_t before,
-                        std::ptrdiff_t after) {
-    found.insert(found.end(), centre - std::min(before, centre - from.begin()),
-                 centre + std::min(after, from.end() - centre));
-  };
-  const auto& [in_order, by_magnitude] = bucket->second;
-  take(in_order, std::lower_bound(in_order.begin(), in_order.end(), cursor), 8, 24);
-  const auto is_smaller = [&](std::size_t i) { return known_[i].fingerprint.moments().magnitude < moments.magnitude; };
-  take(by_magnitude, std::partition_point(by_magnitude.begin(), by_magnitude.end(), is_smaller), 8, 8);
-  // Unsigned wrap-around puts those after the cursor first.
-  std::sort(found.begin(), found.end(), [&](std::size_t a, std::size_t b) { return a - cursor < b - cursor; });
-  found.erase(std::unique(found.begin(), found.end()), found.end());
-  return found;
-}
-
-std::vector<Matcher::Proposal> Matcher::propose(Pairing& pairing) {
-  // A tensor and its rearrangements are equally alike, and the node that computed it makes the better partner.
-  constexpr double kRearrangedPenalty = 8;
-  constexpr std::size_t kKeptForEach = 6;
-  std::set<ValueId> settled_sources;
-  std::map<ValueId, std::size_t> settled_candidates;  // each with its partner's node
-  std::map<ValueId, std::size_t> restarted_at;        // what follows a restart is like the source by our doing
-  for (const Pair& pair : pairing.pairs) {
-    if (pair.firm) settled_sources.insert(pair.source);
-    if (pair.firm) settled_candidates[pair.candidate] = graphs_.source.flow().producer(pair.source).value_or(0);
-    if (!pair.firm) restarted_at.emplace(pair.source, graphs_.candidate.flow().producer(pair.candidate).value_or(0));
-  }
-  std::vector<Proposal> proposals;
-  std::size_t cursor = 0;
-  const auto consider = [&](std::size_t node, ValueId id, const Execution& execution) {
-    const Side& side = graphs_.candidate;
-    if (const auto settled = settled_candidates.find(id); settled != settled_candidates.end()) {
-      const auto is_passed = [&](const Known& known) { return known.node <= settled->second; };
-      cursor = static_cast<std::size_t>(std::partition_point(known_.begin(), known_.end(), is_passed) - known_.begin());
-      return;
-    }
-    if (!side.flow().varies(id) || !buckets_.contains(execution.value(id).size())) return;
-    const Tensor value = side.read(execution, id).cast(DType::Float64);
-    const Moments moments = Moments::of(value.values<double>());
-    if (moments.is_uniform && value.size() > 1) return;
-    std::vector<Proposal> own;
-    for (const std::size_t i : neighbours(value.size(), moments, cursor)) {
-      const Known& known = known_[i];
-      if (settled_sources.contains(known.value) || pairing.rejected.contains({known.value, id})) continue;
-      if (const auto restart = restarted_at.find(known.value); restart != restarted_at.end() && restart->second < node)
-        continue;
-      const auto found =
-          known.fingerprint.compare(value.values<double>(), moments, layouts_of(known), furthest_for(value.size()));
-      if (!found) continue;
-      const double penalty =
-          (known.rearranges ? kRearrangedPenalty : 1) * (rearranges(side, node) ? kRearrangedPenalty : 1);
-      own.push_back({i, id, *found, std::max(found->distance, kIdentical) * penalty});
-    }
-    std::stable_sort(own.begin(), own.end(), [](const Proposal& a, const Proposal& b) { return a.rank < b.rank; });
-    own.resize(std::min(own.size(), kKeptForEach));
-    if (!own.empty()) cursor = own.front().known + 1;
-    proposals.insert(proposals.end(), own.begin(), own.end());
-  };
-  reject_harmful(pairing, run_lockstep(graphs_, pairing, probe_, {.on_candidate = consider}));
-  std::erase_if(proposals, [&](const Proposal& proposal) {
-    const Known& known = known_[proposal.known];
-    const std::size_t node = graphs_.candidate.flow().producer(proposal.candidate).value_or(0);
-    return proposal.resemblance.distance > close_ &&
-           (known.rearranges || rearranges(graphs_.candidate, node) || pairing.wary_sources.contains(known.value) ||
-            pairing.wary_candidates.contains(proposal.candidate));
-  });
-  std::stable_sort(proposals.begin(), proposals.end(),
-                   [](const Proposal& a, const Proposal& b) { return a.rank < b.rank; });
-  return proposals;
-}
-
-// Half of a decomposed operator looks much like its result. Restarting there spoils the next pair, which had agreed.
-void Matcher::reject_harmful(Pairing& pairing, const Pass& pass) const {
-  const Side& side = graphs_.candidate;
-  std::map<ValueId, const Pair*> pair_of;
-  for (const Pair& pair : pairing.pairs) pair_of[pair.candidate] = &pair;
-  std::vector<ValueId> open;
-  for (std::size_t i = 0; i < pairing.pairs.size(); ++i) {
-    const Comparison& made = pass.sites[i];
-    const bool spoilt = made.made && made.deviation.largest[0] > 10 * close_ * made.scale.largest[0];
-    if (spoilt && fresh_.contains(pairing.pairs[i].key())) open.push_back(pairing.pairs[i].candidate);
-  }
-  std::vector<Pair> harmful;
-  for (std::set<ValueId> seen; !open.empty();) {
-    const std::optional<std::size_t> node = side.flow().producer(open.back());
-    open.pop_back();
-    for (const ValueId id : node ? side.flow().sources(*node) : std::vector<ValueId>()) {
-      if (!seen.insert(id).second) continue;
-      const auto found = pair_of.find(id);
-      if (found == pair_of.end()) open.push_back(id);
-      if (found != pair_of.end() && !found->second->firm && !fresh_.contains(found->second->key()))
-        harmful.push_back(*found->second);
-    }
-  }
-  for (const Pair& pair : harmful) pairing.reject(pair);
-}
-
-void Matcher::sort_pairs(Pairing& pairing) const {
-  std::stable_sort(pairing.pairs.begin(), pairing.pairs.end(), [&](const Pair& a, const Pair& b) {
-    return graphs_.candidate.flow().producer(a.candidate) < graphs_.candidate.flow().producer(b.candidate);
-  });
-}
-
-// For each of the source's values, the last node of the candidate that stands for one of its ancestors.
-std::vector<std::size_t> Matcher::causal_bounds(const Pairing& pairing) const {
-  const Side& source = graphs_.source;
-  std::map<ValueId, std::size_t> partner_node;
-  for (const Pair& pair : pairing.pairs)
-    partner_node[pair.source] = graphs_.candidate.flow().producer(pair.candidate).value_or(0);
-  std::vector<std::size_t> bounds(source.graph().values.size());
-  for (std::size_t node = 0; node < source.graph().nodes.size(); ++node) {
-    std::size_t bound = 0;
-    for (const ValueId id : source.flow().sources(node)) {
-      bound = std::max(bound, bounds[static_cast<std::size_t>(id)]);
-      const auto partner = partner_node.find(id);
-      const bool is_anchor =
-          partner != partner_node.end() && !rearranges(source, source.flow().producer(id).value_or(0));
-      if (is_anchor) bound = std::max(bound, partner->second);
-    }
-    for (const ValueId id : source.node(node).outputs) bounds[static_cast<std::size_t>(id)] = bound;
-  }
-  return bounds;
-}
-
-// The close proposals first. A looser one must not put a tensor before what it is made from.
-std::set<std::pair<ValueId, ValueId>> Matcher::assign(Pairing& pairing, const std::vector<Proposal>& proposals) {
-  std::set<std::size_t> sources;
-  std::set<ValueId> candidates;
-  std::set<std::pair<ValueId, ValueId>> loose;
-  std::vector<std::size_t> inexact;
-  for (const bool close : {true, false}) {
-    const std::vector<std::size_t> bounds = close ? std::vector<std::size_t>() : causal_bounds(pairing);
-    for (const Proposal& proposal : proposals) {
-      const ValueId value = known_[proposal.known].value;
-      if ((proposal.resemblance.distance <= close_) != close) continue;
-      if (sources.contains(proposal.known) || candidates.contains(proposal.candidate)) continue;
-      if (!close && graphs_.candidate.flow().producer(proposal.candidate) < bounds[static_cast<std::size_t>(value)])
-        continue;
-      sources.insert(proposal.known);
-      candidates.insert(proposal.candidate);
-      if (close && proposal.resemblance.distance > close_ / 30) inexact.push_back(pairing.pairs.size());
-      pairing.pairs.push_back({value, proposal.candidate, proposal.resemblance.layout, close});
-      (close ? fresh_ : loose).insert(pairing.pairs.back().key());
-    }
-  }
-  // Behind a fault, a variance may be as close to itself plus epsilon as to its own partner. The next round can tell.
-  for (const std::size_t position : loose.empty() ? std::vector<std::size_t>() : inexact)
-    pairing.pairs[position].firm = false;
-  sort_pairs(pairing);
-  return loose;
-}
-
-// After a small fault the tensors are merely near. Restarting from them makes the next round's matches exact again.
-void Matcher::extend(Pairing& pairing) {
-  constexpr int kMostRounds = 4;
-  std::set<std::pair<ValueId, ValueId>> earlier;
-  for (int round = 0; round < kMostRounds; ++round) {
-    const std::vector<Proposal> proposals = propose(pairing);
-    std::erase_if(pairing.pairs, [](const Pair& pair) { return !pair.firm; });
-    std::set<std::pair<ValueId, ValueId>> loose = assign(pairing, proposals);
-    if (loose.empty() || loose == earlier) break;
-    earlier = std::move(loose);
-  }
-  for (Pair& pair : pairing.pairs) pair.firm = pair.firm || fresh_.contains(pair.key());
-  if (graphs_.candidate.original() == nullptr) return;
-  uncross(graphs_, pairing);
-  sort_pairs(pairing);
-}
-
-std::optional<Resemblance> Matcher::resemblance(const Known& known, const Tensor& candidate, double furthest) {
-  if (candidate.size() != element_count(known.fingerprint.shape())) return std::nullopt;
-  const Tensor plain = candidate.cast(DType::Float64);
-  const auto elements = plain.values<double>();
-  return known.fingerprint.compare(elements, Moments::of(elements), layouts_of(known), furthest);
-}
-
-bool Matcher::heals(Execution execution, const std::vector<const Known*>& witnesses, std::size_t& budget) {
-  constexpr std::size_t kLookAhead = 40;
-  try {
-    for (std::size_t steps = 0; steps < kLookAhead && budget > 0 && !execution.done(); ++steps, --budget) {
-      for (const ValueId id : graphs_.candidate.node(execution.advance().nodes.front()).outputs) {
-        const Tensor value = graphs_.candidate.read(execution, id);
-        const auto is_met = [&](const Known* witness) { return resemblance(*witness, value, close_).has_value(); };
-        if (std::any_of(witnesses.begin(), witnesses.end(), is_met)) return true;
-      }
-    }
+    inputs = graphs.boundary.candidate_inputs(probe.inputs, graphs.candidate.graph());
   } catch (const Error& error) {
     if (!is_models_failure(error)) throw;
+    return {};
   }
-  return false;
-}
-
-bool Matcher::split(Pairing& pairing, std::size_t site, bool site_is_far) {
-  constexpr std::size_t kSourcesTried = 12;
-  constexpr std::size_t kCandidatesTried = 40;
-  constexpr std::size_t kMostWitnesses = 24;
-  const Groups groups = groups_of(graphs_, pairing, site);
-  const Pair end = graphs_.sites(pairing)[site];
-  std::set<ValueId> paired_sources;
-  std::set<ValueId> paired_candidates;
-  for (const Pair& pair : pairing.pairs) {
-    paired_sources.insert(pair.source);
-    paired_candidates.insert(pair.candidate);
+  Pairing equal;
+  if (graphs.candidate.original() == nullptr) {
+    Matcher plain(graphs, inputs, prints, nullptr);
+    equal = plain.run();
+    if (plain.is_settled(graphs.boundary)) return equal;
   }
-  std::vector<const Known*> members;
-  for (const Known& known : known_) {
-    const bool in_group = std::binary_search(groups.source.nodes.begin(), groups.source.nodes.end(), known.node);
-    const bool is_open = known.value == end.source ? site_is_far : !paired_sources.contains(known.value);
-    if (in_group && is_open && members.size() < kMostWitnesses) members.push_back(&known);
-  }
-  if (members.size() < 2 || groups.candidate.nodes.size() < 2) return false;
-
-  std::vector<Tensor> values;
-  std::size_t best = std::min(kSourcesTried, members.size() - 1);
-  for (Execution execution = graphs_.source.start(probe_.inputs); values.size() < best;) {
-    const std::size_t node = execution.advance().nodes.front();
-    while (values.size() < best && members[values.size()]->node == node) {
-      values.push_back(graphs_.source.read(execution, members[values.size()]->value));
-    }
-  }
-
-  std::optional<Pair> found;
-  std::size_t budget = 2000;  // nodes run, over all the guesses
-  const auto guess = [&](std::size_t node, ValueId id, const Execution& execution) {
-    const std::vector<std::size_t>& nodes = groups.candidate.nodes;
-    const auto place = std::lower_bound(nodes.begin(), nodes.end(), node);
-    if (place == nodes.end() || *place != node || std::cmp_greater_equal(place - nodes.begin(), kCandidatesTried))
-      return;
-    if (paired_candidates.contains(id) || !graphs_.candidate.flow().varies(id)) return;
-    const Tensor& held = execution.value(id);
-    for (std::size_t i = 0; i < best; ++i) {
-      const Known& known = *members[i];
-      const bool same_kind =
-          is_floating(values[i].dtype()) == is_floating(real_dtype(graphs_.candidate.graph().value(id)));
-      if (values[i].size() != held.size() || !same_kind || pairing.rejected.contains({known.value, id})) continue;
-      // A tensor that does not depend on this one, or has the same elements, would agree whatever the guess.
-      const std::set<std::size_t> readers = dependents(graphs_.source, groups.source, known.node);
-      std::vector<const Known*> witnesses(members.begin() + static_cast<std::ptrdiff_t>(i) + 1, members.end());
-      std::erase_if(witnesses, [&](const Known* later) {
-        const Moments& moments = later->fingerprint.moments();
-        return !readers.contains(later->node) || moments.distance_to(known.fingerprint.moments()) <= kIdentical ||
-               (moments.is_uniform && element_count(later->fingerprint.shape()) > 1);
-      });
-      // An elementwise operator agrees in any layout, so the shape must decide where it can.
-      std::vector<Layout> layouts = layouts_of(known);
-      std::erase_if(layouts, [&](const Layout& one) {
-        return without_ones(one.permuted(values[i].shape())) != without_ones(held.shape());
-      });
-      if (layouts.empty()) layouts.emplace_back();
-      for (const Layout& layout : layouts) {
-        if (witnesses.empty() || i >= best) continue;
-        Execution trial = execution;
-        trial.replace(id, graphs_.candidate.stored(id, layout.to_candidate(values[i], held.shape())));
-        if (!heals(std::move(trial), witnesses, budget)) continue;
-        found = {known.value, id, layout, true};
-        best = i;
-      }
-    }
-  };
-  run_lockstep(graphs_, pairing, probe_, {.on_candidate = guess});
-  if (!found) return false;
-  pairing.pairs.push_back(*found);
-  sort_pairs(pairing);
-  extend(pairing);
-  return true;
+  return Matcher(graphs, inputs, prints, &equal).run();
 }
 
 }  // namespace circlet::verify

@@ -4,8 +4,9 @@
 #include <set>
 
 #include "runtime/ir/quantization.h"
+#include "verify/part.h"
 #include "verify/probe/index_ranges.h"
-#include "verify/probe/table_rows.h"
+#include "verify/segments/evidence.h"
 
 namespace circlet::verify {
 namespace {
@@ -14,56 +15,23 @@ using Reals = Recipe::Reals;
 using Integers = Recipe::Integers;
 using Use = Recipe::Use;
 
-constexpr std::array<Recipe, 15> kRecipes = {{
+constexpr std::array<Recipe, 9> kRecipes = {{
     {"normal", "unit-normal values", Reals::Normal, 1, 0, Integers::Ordinary, Use::Always},
-    {"large", "values times 20, and the ends of index ranges", Reals::Normal, 20, 0, Integers::Ends, Use::Always},
-    {"ties", "the graph's own thresholds, and halves", Reals::Ties, 0.5, 0, Integers::Ties, Use::Always},
-    {"tiny", "values times 0.001", Reals::Normal, 1e-3, 0, Integers::Ordinary, Use::Always},
-    {"huge", "values times 1000", Reals::Normal, 1e3, 0, Integers::Wide, Use::Always},
     {"fractions", "values between 0 and 1", Reals::Positive, 1, 0, Integers::Ordinary, Use::AfterNans},
     {"positive", "values between 1 and 20", Reals::Positive, 19, 1, Integers::Wide, Use::AfterNans},
+    {"large", "values times 20, and the ends of index ranges", Reals::Normal, 20, 0, Integers::Ends, Use::Search},
+    {"ties", "the graph's own thresholds, and halves", Reals::Ties, 0.5, 0, Integers::Ties, Use::Search},
+    {"tiny", "values times 0.001", Reals::Normal, 1e-3, 0, Integers::Ordinary, Use::Search},
+    {"huge", "values times 1000", Reals::Normal, 1e3, 0, Integers::Wide, Use::Search},
     {"like_samples", "values with the samples' mean and spread", Reals::LikeSamples, 1, 0, Integers::Ordinary,
-     Use::SmallModels},
-    {"moderate", "values times 4", Reals::Normal, 4, 0, Integers::Wide, Use::SmallModels},
-    {"above_zero", "values around 3", Reals::Normal, 1, 3, Integers::Ordinary, Use::SmallModels},
-    {"below_zero", "values around -3", Reals::Normal, 1, -3, Integers::Ends, Use::SmallModels},
-    {"whole_ties", "the graph's own thresholds, and whole numbers", Reals::Ties, 1, 0, Integers::Ties,
-     Use::SmallModels},
-    {"fine_ties", "the graph's own thresholds, and quarters", Reals::Ties, 0.25, 0, Integers::Ties, Use::SmallModels},
-    {"minute", "values times 0.000001", Reals::Normal, 1e-6, 0, Integers::Ends, Use::SmallModels},
-    {"zeros", "all zeros", Reals::Normal, 0, 0, Integers::Ordinary, Use::SmallModels},
+     Use::Search},
+    {"zeros", "all zeros", Reals::Normal, 0, 0, Integers::Ordinary, Use::Search},
 }};
 
-void collect_numbers(const Attribute& attribute, std::set<double>& numbers) {
-  if (attribute.is<double>() || attribute.is<std::int64_t>()) {
-    if (std::isfinite(attribute.real())) numbers.insert(attribute.real());
-  }
-}
-
 std::vector<double> find_thresholds(const Side& source) {
-  constexpr std::int64_t kFewElements = 16;
   constexpr double kLargest = 1e6;
   std::set<double> numbers = {0};
-  for (std::size_t position = 0; position < source.graph().nodes.size(); ++position) {
-    const Node& node = source.node(position);
-    const Numerics numerics = source.numerics(position);
-    if (numerics == Numerics::Moves || numerics == Numerics::Sums || !source.varies(position)) continue;
-    for (const auto& [name, attribute] : node.attributes) {
-      const bool is_threshold = name == "threshold" || name == "lambd" || numerics != Numerics::Rounds;
-      if (is_threshold && name != "dim" && name != "axis") collect_numbers(attribute, numbers);
-    }
-    for (ValueId id : numerics == Numerics::Rounds ? std::vector<ValueId>() : node.inputs) {
-      // A literal tensor reaches its user through a copy or a view.
-      for (int hops = 0; hops < 4 && id != kNoValue; ++hops) {
-        const auto maker = source.flow().producer(id);
-        if (maker && source.only_moves(*maker) && !source.node(*maker).inputs.empty())
-          id = source.node(*maker).inputs[0];
-      }
-      if (id == kNoValue || source.graph().value(id).constant.size() > kFewElements) continue;
-      const Tensor& constant = source.graph().value(id).constant;
-      for (std::int64_t i = 0; i < constant.size(); ++i) collect_numbers(constant.real(i), numbers);
-    }
-  }
+  collect_constants(source, Part::whole(source), numbers);
   std::erase_if(numbers, [](double number) { return std::abs(number) > kLargest; });
   return {numbers.begin(), numbers.end()};
 }
@@ -84,37 +52,6 @@ std::optional<IndexRange> range_of(const Tensor& sample) {
   const std::vector<std::int64_t> values = sample.to_integers();
   const auto [lowest, highest] = std::minmax_element(values.begin(), values.end());
   return IndexRange{*lowest, *highest};
-}
-
-// A binary search has no defined result in a sequence that is not sorted.
-bool must_be_sorted(const Side& source, ValueId input) {
-  const std::vector<std::size_t>& readers = source.flow().readers(input);
-  return std::any_of(readers.begin(), readers.end(), [&](std::size_t position) {
-    const Node& node = source.node(position);
-    const Attribute sequence = node.attributes.get_or("sorted_sequence", node.attributes.get_or("boundaries", {}));
-    return sequence.is<Operand>() && node.inputs[sequence.operand().slot] == input;
-  });
-}
-
-Tensor sorted_rows(const Tensor& tensor) {
-  std::vector<double> values = tensor.to_reals();
-  const std::int64_t row = tensor.rank() == 0 ? 1 : tensor.shape().back();
-  for (auto first = values.begin(); first != values.end(); first += row) {
-    std::sort(first, first + row, [](double a, double b) { return std::isnan(b) ? !std::isnan(a) : a < b; });
-  }
-  return Tensor::of_reals(tensor.dtype(), tensor.shape(), values);
-}
-
-// Moves each repeat on to the next free place, within each run of as many elements as there are places.
-void make_distinct(std::vector<std::int64_t>& values, std::int64_t row, const IndexRange& range) {
-  const std::int64_t places = range.highest + 1;
-  if (places <= 0) return;
-  const std::int64_t run = std::cmp_less_equal(values.size(), places) ? places : std::min(places, row);
-  std::set<std::int64_t> taken;
-  for (std::int64_t& value : values) {
-    if (std::cmp_equal(taken.size(), run)) taken.clear();
-    while (!taken.insert((value % places + places) % places).second) value = (value % places + places + 1) % places;
-  }
 }
 
 }  // namespace
@@ -140,9 +77,10 @@ Generator::Generator(const Side& source, std::vector<InputSizes> sizes, const Se
   }
 }
 
-std::vector<Tensor> Generator::make(const Recipe& recipe, std::size_t ordinal, std::size_t call, int attempt) const {
+std::vector<Tensor> Generator::make(const Recipe& recipe, std::size_t ordinal, std::size_t call, int attempt,
+                                    std::size_t size) const {
   const Model& model = source_.model();
-  const InputSizes& sizes = sizes_[attempt + 1 == kAttempts ? 0 : ordinal % sizes_.size()];
+  const InputSizes& sizes = sizes_[size];
   Random random(Random(settings_.seed, ordinal).next(), call);
   std::vector<Tensor> inputs;
   for (std::size_t i = 0; i < model.user_input_count(); ++i) {
@@ -162,31 +100,6 @@ std::vector<Tensor> Generator::make(const Recipe& recipe, std::size_t ordinal, s
     if (must_be_sorted(source_, id)) inputs.back() = sorted_rows(inputs.back());
   }
   return inputs;
-}
-
-std::optional<std::vector<Tensor>> Generator::aim_at_tables(const Model& candidate) const {
-  std::vector<Tensor> inputs = make(kRecipes.front(), 0, 0, 0);
-  bool aimed = false;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const Value& input = source_.graph().value(source_.graph().inputs[i]);
-    const auto range = is_integer(input.type.dtype)
-                           ? infer_index_range(source_, source_.graph().inputs[i], sizes_[0].symbols)
-                           : std::nullopt;
-    const auto is_bounded = [&](const auto& entry) { return bare_name(entry.first) == bare_name(input.name); };
-    const auto bounds = std::find_if(settings_.ranges.begin(), settings_.ranges.end(), is_bounded);
-    std::int64_t filled = 0;
-    for (const ValueId table : range ? range->tables : std::vector<ValueId>()) {
-      const auto room = static_cast<std::size_t>(inputs[i].size() - filled);
-      for (const std::int64_t row : differing_rows(source_.graph().value(table).constant, candidate, room)) {
-        const auto place = static_cast<double>(row);
-        if (bounds != settings_.ranges.end() && (place < bounds->second.lowest || place > bounds->second.highest))
-          continue;
-        inputs[i].set_integer(filled++, row);
-        aimed = true;
-      }
-    }
-  }
-  return aimed ? std::optional(std::move(inputs)) : std::nullopt;
 }
 
 Tensor Generator::make_reals(const Recipe& recipe, const Input& input, Random& random) const {
@@ -217,8 +130,10 @@ Tensor Generator::make_integers(const Recipe& recipe, const Input& input, const 
   constexpr std::int64_t kWide = 1000;
   const DType dtype = input.value.type.dtype;
   const std::optional<IndexRange> sampled = range_of(input.sample);
-  const std::optional<IndexRange> indices =
-      dtype == DType::Bool ? std::nullopt : infer_index_range(source_, input.id, sizes.symbols);
+  const auto key = std::pair(input.id, sizes.shapes);
+  if (!index_ranges_.contains(key) && dtype != DType::Bool)
+    index_ranges_[key] = infer_index_range(source_, input.id, sizes.symbols);
+  const std::optional<IndexRange> indices = index_ranges_[key];
   const std::int64_t reach = recipe.integers == Integers::Wide ? kWide : kOrdinary;
   const bool is_mask = sampled && sampled->lowest >= 0 && sampled->highest <= 1 && recipe.integers != Integers::Wide &&
                        input.sample.size() > 1;
@@ -226,9 +141,12 @@ Tensor Generator::make_integers(const Recipe& recipe, const Input& input, const 
   IndexRange range{std::min(-reach, sampled.value_or(IndexRange()).lowest),
                    std::max(reach, sampled.value_or(IndexRange()).highest)};
   if (is_mask) range = {0, 1};
-  if (indices) range = *indices;
+  if (indices)
+    range = {std::max(indices->lowest, indices->is_limited ? -indices->highest - 1 : -reach),
+             indices->is_limited ? indices->highest : std::max(range.highest, indices->lowest)};
   // The first probe pairs the tensors, so it keeps to the indices that every converter handles.
-  if (indices && recipe.integers == Integers::Ordinary) range.lowest = 0;
+  if (indices && recipe.integers == Integers::Ordinary)
+    range.lowest = std::clamp<std::int64_t>(0, range.lowest, range.highest);
   if (attempt > 0) range = sampled.value_or(attempt == 1 ? IndexRange{1, kOrdinary} : IndexRange{0, 0});
   if (input.bounds) {
     range = {Scalar::real(std::ceil(std::max(input.bounds->lowest, -0x1p62))).as_integer(),
@@ -250,8 +168,7 @@ Tensor Generator::make_integers(const Recipe& recipe, const Input& input, const 
     }
     values[i] = std::clamp(value, range.lowest, range.highest);
   }
-  if (indices && indices->distinct && !input.bounds)
-    make_distinct(values, input.shape.empty() ? 1 : input.shape.back(), *indices);
+  if (indices && indices->distinct && !input.bounds) make_distinct(values, input.shape, *indices);
   std::copy(values.begin(), values.end(), tensor.mutable_values<std::int64_t>().begin());
   return tensor.cast(dtype);
 }

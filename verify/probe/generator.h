@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "verify/probe/index_ranges.h"
 #include "verify/probe/probe.h"
 #include "verify/probe/sizes.h"
 #include "verify/random.h"
@@ -13,8 +14,8 @@ namespace circlet::verify {
 struct Recipe {
   enum class Reals { Normal, Ties, Positive, LikeSamples };
   enum class Integers { Ordinary, Wide, Ends, Ties };
-  // Large models get only the first two kinds, and the second only once some output has been NaN.
-  enum class Use { Always, AfterNans, SmallModels };
+  // The last kind is for models so small that it costs nothing, and for finding an input that reaches a fault.
+  enum class Use { Always, AfterNans, Search };
 
   const char* name;
   const char* description;
@@ -34,10 +35,9 @@ class Generator {
 
   Generator(const Side& source, std::vector<InputSizes> sizes, const Settings& settings);
 
-  // The user inputs of one call. The `ordinal`-th probe takes the `ordinal`-th sizes, round and round.
-  std::vector<Tensor> make(const Recipe& recipe, std::size_t ordinal, std::size_t call, int attempt) const;
-  // Inputs that pick the rows in which the candidate's tables differ from the source's; nothing if none do.
-  std::optional<std::vector<Tensor>> aim_at_tables(const Model& candidate) const;
+  // The user inputs of one call of the `ordinal`-th probe, at the `size`-th sizes.
+  std::vector<Tensor> make(const Recipe& recipe, std::size_t ordinal, std::size_t call, int attempt,
+                           std::size_t size = 0) const;
   std::size_t size_count() const { return sizes_.size(); }
 
  private:
@@ -51,6 +51,7 @@ class Generator {
   std::vector<InputSizes> sizes_;
   const Settings& settings_;
   std::vector<double> thresholds_;  // numbers with which the graph compares or clamps
+  mutable std::map<std::pair<ValueId, std::vector<Shape>>, std::optional<IndexRange>> index_ranges_;
 };
 
 }  // namespace circlet::verify

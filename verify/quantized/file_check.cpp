@@ -7,7 +7,7 @@ namespace circlet::verify {
 
 void report_lint(const std::vector<LintItem>& items, const Model& source, const Model& candidate,
                  const OperatorBlame& by_values, const std::map<std::string, std::string>& waivers, Report& report) {
-  constexpr std::size_t kMostBlamed = 4, kMostItems = 50;
+  constexpr std::size_t kMostItems = 50;
   std::map<std::string_view, const Node*> source_nodes;
   for (const Graph& graph : source.graphs) {
     for (const Node& node : graph.nodes) source_nodes.emplace(node.name, &node);

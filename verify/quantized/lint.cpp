@@ -60,6 +60,7 @@ class Linter {
       check_scale_changes(node, path);
       if (node.op.ends_with("LSTM")) check_lstm(node);
       if (node.op == "PADV2") check_padding(node);
+      check_rectifier(node);
     }
   }
 
@@ -205,6 +206,19 @@ class Linter {
                         copy.name, grid_text(copy), grid_text(*state)),
             "Give both the same scale and zero point.");
     }
+  }
+
+  // This is no cost of clipping: the layer gives zero whatever its input.
+  void check_rectifier(const Node& node) {
+    const Attribute fused = node.attributes.get_or("fused_activation_function", "NONE");
+    const std::string& activation = fused == Attribute("NONE") || !fused.is<std::string>() ? node.op : fused.string();
+    if (!activation.starts_with("RELU") || activation == "RELU_N1_TO_1" || node.outputs.empty()) return;
+    const Value& result = graph_.value(node.outputs[0]);
+    if (!is_quantized(result) || result.quantization->zero_points != std::vector{highest_integer(result.type.dtype)})
+      return;
+    fault(fmt::format("'{}' is the result of {}, but its zero point leaves it no positive value", result.name,
+                      activation),
+          "Calibrate this layer again.");
   }
 
   void check_padding(const Node& node) {

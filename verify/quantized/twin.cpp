@@ -16,14 +16,6 @@ namespace {
 
 constexpr const char* kUnchanged = "UNCHANGED";
 
-// Quantizers drop a RELU or RELU6 whose work the result's range already does.
-void restore_activation(Node& node, const Value& result) {
-  const Attribute* activation = node.attributes.find("fused_activation_function");
-  if (activation == nullptr || !(*activation == Attribute("NONE")) || result.quantization->scales.size() != 1) return;
-  if (result.quantization->zero_points.at(0) == lowest_integer(result.type.dtype))
-    node.attributes.set("fused_activation_function", "RELU");
-}
-
 // Runtimes apply a weight's scales along its output channels, whichever axis the file names. The lint reports that.
 void correct_weight_axis(Graph& graph, const Node& node) {
   const std::optional<WeightedSlots> slots = weighted_slots(node);
@@ -40,8 +32,6 @@ void make_float(Graph& graph) {
     if ((node.op == "QUANTIZE" || node.op == "DEQUANTIZE") &&
         (is_on_grid(node.inputs[0]) || is_on_grid(node.outputs[0]))) {
       node.op = kUnchanged;
-    } else if (is_on_grid(node.outputs[0])) {
-      restore_activation(node, graph.value(node.outputs[0]));
     }
   }
   for (Value& value : graph.values) {

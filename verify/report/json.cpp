@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -63,6 +65,7 @@ Json finding_json(const Finding& finding, bool with_picture) {
   object["probe"] = or_null(finding.probe);
   object["call"] = finding.call ? Json(*finding.call) : Json();
   object["on_samples"] = finding.on_samples;
+  object["reached"] = finding.reached;
   object["times_noise"] = finding.worst ? number(finding.times_noise) : Json();
   object["worst_element"] = nullptr;
   if (const auto& worst = finding.worst) {
@@ -87,6 +90,22 @@ Json tensor_json(const TensorRow& row) {
                      {"noise_measured", row.noise_measured},
                      {"times_noise", number(row.times_noise)},
                      {"status", row.status}});
+  return object;
+}
+
+Json segment_json(const SegmentSummary& segment, bool with_curve) {
+  Json object = blamed(segment.source_nodes);
+  object["evidence"] = evidence_name(segment.evidence);
+  object["status"] = segment.status;
+  // Five digits are more than a drawing shows.
+  const auto rounded = [](double value) {
+    return std::stod(fmt::format("{:.5g}", std::abs(value) < 1e-30 ? 0 : value));
+  };
+  if (with_curve && !segment.curve.empty()) {
+    object["curve"] = list_of(segment.curve, [&](const CurvePoint& point) {
+      return Json::array({rounded(point.at), rounded(point.expected), rounded(point.actual)});
+    });
+  }
   return object;
 }
 
@@ -148,6 +167,8 @@ Json report_json(const Report& report, bool with_pictures) {
           {"warnings", list_of(report.warnings, warning)},
           {"probes", list_of(report.probes, probe)},
           {"accuracy", report.accuracy ? accuracy_json(*report.accuracy) : Json()},
+          {"segments",
+           list_of(report.segments, [&](const SegmentSummary& one) { return segment_json(one, with_pictures); })},
           {"tensors", list_of(report.tensors, tensor_json)}};
 }
 

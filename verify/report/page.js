@@ -63,7 +63,7 @@ function findingCard(finding) {
     worst: worst && `[${worst.index.join(", ")}] is ${precise(worst.actual)}, but should be ${precise(worst.expected)}`,
     size: worst && typeof finding.times_noise === "number" && `${brief(finding.times_noise)} times the noise`,
     probe: finding.probe &&
-      `${finding.probe}; ${finding.on_samples ? "it shows on the model's own inputs" : "only the harsher probes show it"}`,
+      `${finding.probe}; ${finding.on_samples ? "it shows on the model's own inputs" : finding.reached ? "only inputs of Circlet's own show it" : "no input of the whole model was found that shows it"}`,
     call: finding.call === null ? null : String(finding.call),
     reason: finding.waiver,
     fix: finding.fix,
@@ -107,6 +107,42 @@ function table(titles, rows, attributes = {}) {
 }
 const tableRow = (cells, kind) =>
   html("tr", {}, cells.map((text, i) => html("td", i ? { title: text } : { class: kind }, text)));
+
+// The source's function and the candidate's, from a sweep.
+function curvePlot(segment) {
+  const [width, height, margin] = [240, 150, 6];
+  const span = (values) => [Math.min(...values), Math.max(...values)];
+  const [left, right] = span(segment.curve.map((point) => point[0]));
+  const [low, high] = span(segment.curve.flatMap((point) => point.slice(1)));
+  const across = (x) => margin + ((x - left) / (right - left || 1)) * (width - 2 * margin);
+  const down = (y) => height - margin - ((y - low) / (high - low || 1)) * (height - 2 * margin);
+  const curve = (column, kind) =>
+    svg("polyline", { class: kind, points: segment.curve.map((point) => `${across(point[0])},${down(point[column])}`).join(" ") });
+  const caption = `${segment.source_nodes.join(", ")}: ${brief(left)} to ${brief(right)} across, ${brief(low)} to ${brief(high)} up`;
+  return html("figure", { class: "curve" },
+    svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": caption }, curve(1, "expected"), curve(2, "actual")),
+    html("figcaption", {}, caption));
+}
+
+function evidenceSections() {
+  const MOST_CURVES = 12;
+  const segments = report.segments;
+  if (!segments.length) return [];
+  const count = (kind) => segments.reduce((sum, one) => sum + (one.evidence === kind ? one.source_nodes.length : 0), 0);
+  const legend = ["exact", "linear", "swept", "sampled"].map((kind) => html("span", { class: kind }, `${count(kind)} ${kind}`));
+  const cell = (one) => html("span", {
+    class: `${one.evidence} ${one.status}`, title: `${one.source_nodes.join(", ")} ${place(one)}: ${one.evidence}, ${one.status}`,
+  });
+  const drawn = segments.filter((one) => one.curve?.length > 1);
+  const curves = [...drawn.filter((one) => one.status !== "ok"), ...drawn.filter((one) => one.status === "ok")].slice(0, MOST_CURVES);
+  return [
+    html("h2", {}, "Evidence, along the graph"),
+    html("div", { id: "legend", class: "evidence" }, legend),
+    html("div", { id: "segments", class: "evidence" }, segments.map(cell)),
+    ...(curves.length ? [html("p", { class: "faint" }, "Swept segments. The wide line is the source, the narrow one the candidate."),
+      html("div", { id: "curves" }, curves.map(curvePlot))] : []),
+  ];
+}
 
 function tensorSections() {
   if (!report.tensors.length) return [];
@@ -206,6 +242,7 @@ document.getElementById("report").replaceChildren(
   ...listSection("Warnings", ["kind", "what", "where"], report.warnings.map((warning) =>
     tableRow([words(warning.kind), warning.message, `${warning.source_nodes.join(", ")} ${place(warning)}`], "unstable"))),
   ...(missesLimit ? [] : accuracySections()),
+  ...evidenceSections(),
   ...tensorSections(),
   ...listSection("Probes", ["outcome", "probe", "inputs"], report.probes.map((probe) =>
     tableRow([probe.outcome, probe.name, probe.description + (probe.reason ? ` (${probe.reason})` : "")], probe.outcome))),

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "runtime/core/error.h"
 #include "verify/report/accuracy_text.h"
@@ -55,6 +56,18 @@ std::string checks_text(const Report& report) {
   });
 }
 
+std::string evidence_text(const Report& report) {
+  std::map<Evidence, std::size_t> nodes;
+  std::size_t all = 0;
+  for (const SegmentSummary& segment : report.segments) {
+    nodes[segment.evidence] += segment.source_nodes.size();
+    all += segment.source_nodes.size();
+  }
+  if (all == 0) return {};
+  return fmt::format("of {} node{}, {} exact, {} linear, {} swept, and {} only sampled", all, all == 1 ? "" : "s",
+                     nodes[Evidence::Exact], nodes[Evidence::Linear], nodes[Evidence::Swept], nodes[Evidence::Sampled]);
+}
+
 std::string probes_text(const Report& report) {
   std::string text;
   for (const char* outcome : {"failed", "passed", "dropped"}) {
@@ -84,8 +97,10 @@ std::string describe(const Finding& finding) {
   text += line("worst", worst_text(finding));
   if (finding.call) text += line("call", fmt::format("{}, counting from 0, is the first that shows it", *finding.call));
   if (!finding.probe.empty()) {
-    text += line("probe", finding.probe + (finding.on_samples ? "; it shows on the model's own inputs"
-                                                              : "; only the harsher probes show it"));
+    text +=
+        line("probe", finding.probe + (finding.on_samples ? "; it shows on the model's own inputs"
+                                       : finding.reached  ? "; only inputs of Circlet's own show it"
+                                                          : "; no input of the whole model was found that shows it"));
   }
   return text + line("reason", finding.waiver) + line("fix", finding.fix);
 }
@@ -98,7 +113,8 @@ std::string to_terminal(const Report& report, bool colour) {
   if (report.equivalent() && !report.waived.empty()) verdict += " but for what is waived";
   if (colour) verdict = fmt::format("\x1b[1;{}m{}\x1b[0m", report.equivalent() ? 32 : 31, verdict);
   std::string text = fmt::format("{}: {} against {}\n", verdict, printable(report.candidate), printable(report.source));
-  text += line("checks", checks_text(report)) + line("probes", probes_text(report));
+  text += line("checks", checks_text(report)) + line("evidence", evidence_text(report)) +
+          line("probes", probes_text(report));
   for (std::size_t i = 0; i < report.faults.size(); ++i) {
     const Finding& fault = report.faults[i];
     text += i < kMostInFull

@@ -64,7 +64,10 @@ double hard_sigmoid(double x) { return std::min(std::max(x + 3, 0.0), 6.0) / 6; 
 }  // namespace
 
 void add_activations(Registry& registry) {
-  registry.add("gelu", Traits(Numerics::Rounds, Form::Monotone).turning_at(-0.75213), gelu);
+  // The usual formula adds erf to 1, so its error follows the operand, however small the result is.
+  Traits gelu_traits = Traits(Numerics::Rounds, Form::Monotone).turning_at(-0.75213);
+  gelu_traits.cancellation = 1;
+  registry.add("gelu", gelu_traits, gelu);
   registry.add("glu", Numerics::Rounds, glu);
   registry.add("log_sigmoid", {Numerics::Rounds, Form::Monotone}, log_sigmoid);
   registry.add("prelu _prelu_kernel", {Numerics::Rounds, Form::Monotone}, prelu);

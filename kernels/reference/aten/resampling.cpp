@@ -164,13 +164,16 @@ Tensor nearest(const Tensor& input, std::size_t axis, std::int64_t size, double 
 }
 
 void add_resampling(Registry& registry) {
+  // PyTorch computes the coordinates in float32.
+  Traits linear(Numerics::Sums, Form::Linear), cubic(Numerics::Sums);
+  linear.cancellation = cubic.cancellation = 1;
   registry.add(
       "upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d "
       "_upsample_nearest_exact2d _upsample_nearest_exact3d",
       Numerics::Moves, upsample_nearest);
-  registry.add("upsample_linear1d upsample_bilinear2d upsample_trilinear3d _upsample_bilinear2d_aa",
-               {Numerics::Sums, Form::Linear}, interpolate);
-  registry.add("upsample_bicubic2d _upsample_bicubic2d_aa", Numerics::Sums, interpolate);
+  registry.add("upsample_linear1d upsample_bilinear2d upsample_trilinear3d _upsample_bilinear2d_aa", linear,
+               interpolate);
+  registry.add("upsample_bicubic2d _upsample_bicubic2d_aa", cubic, interpolate);
 }
 
 }  // namespace circlet::aten
