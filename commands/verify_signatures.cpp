@@ -175,6 +175,7 @@ void join(Report& whole, Report part, const std::string& where, const std::strin
   append(whole.waived, part.waived);
   append(whole.probes, part.probes);
   append(whole.tensors, part.tensors);
+  append(whole.segments, part.segments);
   for (verify::Warning& warning : part.warnings) {
     warning.message.insert(0, where);
     whole.warnings.push_back(std::move(warning));
@@ -234,6 +235,7 @@ Report verify_on_any_state(const Pair& pair, const verify::Boundary& boundary, V
       verify_pair({pair.source.bytes, std::move(source)}, {pair.candidate.bytes, std::move(candidate)}, settings);
   report.warnings.clear();
   report.tensors.clear();
+  report.segments.clear();
   return report;
 }
 

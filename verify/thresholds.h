@@ -21,6 +21,12 @@ inline constexpr double kWeightSteps = 1;
 // Such a quantizer also clips the largest weights, by up to this share of their size.
 inline constexpr double kWeightClipping = 0.25;
 
+// Weights are the source's, rounded, where their mean square distance in steps is about the 1/12 of rounding to nearest
+// and at most this share of them lies further off than this. A fitted factor adds a little to rounding's half step.
+inline constexpr double kRoundingSquare = 0.12;
+inline constexpr double kMostStrayShare = 0.02;
+inline constexpr double kStraySteps = 2;
+
 // A wrong epsilon scales all of a linear result by a few roundings. The scalars that a right converter rounds give
 // less than this many.
 inline constexpr double kGainRoundings = 3;

@@ -6,7 +6,7 @@
 #include "verify/campaign.h"
 #include "verify/quantized/calls.h"
 #include "verify/quantized/file_check.h"
-#include "verify/quantized/weights.h"
+#include "verify/quantized/strays.h"
 
 namespace circlet::verify {
 namespace {
@@ -55,7 +55,8 @@ Report verify(const Subject& source, const Subject& candidate, const Settings& s
   if (is_rounded(candidate.model, source.model)) {
     // A source that quantizes its own weights may clip them in any way, and is held to exact results anyway.
     if (!quantizes_activations(source.model)) {
-      for (LintItem& item : find_stray_weights(source.model, candidate.model)) lint.push_back(std::move(item));
+      for (LintItem& item : find_stray_weights(source.model, candidate.model, *settings.parallel))
+        lint.push_back(std::move(item));
     }
     const auto by_values = [&](std::size_t node) {
       return verification ? verification->blame_operator(node) : std::vector<Origin>();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verify/quantized/lint.h"
+#include "runtime/ir/graph.h"
 
 namespace circlet::verify {
 
@@ -14,11 +14,5 @@ Tensor weight_values(const Value& constant);
 // the number that it was made from. All are 0 for a constant that is not rounded.
 Tensor weight_steps(const Value& constant, std::int64_t first, std::int64_t count);
 Tensor weight_steps(const Value& constant);  // of all, in its shape
-
-// A few wrong weights hide in the rounding of a long sum, so they are looked for directly. Where nearly all of a
-// layer's quantized weights are the nearest steps to one of the source's constants, in some layout and times a factor
-// for each channel, the others are faults. Weights that were chosen in another way are left to the comparison of
-// results.
-std::vector<LintItem> find_stray_weights(const Model& source, const Model& candidate);
 
 }  // namespace circlet::verify
