@@ -90,7 +90,7 @@ Expr steps_of(Expr x, Expr scale, Expr zero_point, DType stored) {
   return clamp(round_even(x / scale) + zero_point, lowest_integer(stored), highest_integer(stored));
 }
 
-Expr quantize(Arguments& args) {
+Expr quantize_linear(Arguments& args) {
   args.ignore({"output_dtype", "saturate"});
   if (given(args, 1).dtype() != DType::Float32)
     refuse("a scale of {} is not supported", dtype_name(given(args, 1).dtype()));
@@ -99,7 +99,7 @@ Expr quantize(Arguments& args) {
 }
 
 // Weights stay quantized where Circle can hold their grid.
-Expr dequantize(Arguments& args) {
+Expr dequantize_linear(Arguments& args) {
   args.ignore({"output_dtype"});
   const Expr stored = given(args), scales = spread(args, 1, DType::Float32),
              zero_points = spread(args, 2, DType::Float32);
@@ -212,8 +212,8 @@ void add_elementwise(Lowerings& table) {
   add_activation_functions(table);
   table.add("Abs Neg Sign Ceil Floor Round Reciprocal Sqrt Exp Log Erf", as_in_aten);
   table.add("Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh", as_in_aten);
-  table.add("QuantizeLinear", quantize);
-  table.add("DequantizeLinear", dequantize);
+  table.add("QuantizeLinear", quantize_linear);
+  table.add("DequantizeLinear", dequantize_linear);
   table.add(kThroughGrid, through_grid);
   table.add("DynamicQuantizeLinear", quantize_dynamically);
 }

@@ -22,6 +22,7 @@ import aten_signatures
 import tico  # noqa: F401  (registers circle_custom)
 import torch
 import torch.ao.quantization.fx._decomposed
+import torchao.quantization.quant_primitives  # noqa: F401
 import torchvision  # noqa: F401
 from torch import Tensor, fx
 from torch.export import ExportedProgram

@@ -169,6 +169,13 @@ Bounds of_positions(const BoundedCall& call, const Shape& shape) {
   return Bounds::between(shape, 0, most);
 }
 
+// A sum may name the integer type that it works in, and then hides its overflow from a run on reals.
+bool may_wrap(const BoundedCall& call) {
+  const Interval terms = hull_of(call.operands[0]);
+  const double most = std::max(-terms.lowest, terms.highest) * static_cast<double>(call.operands[0].lowest.size());
+  return is_integer(result_dtype(call)) && most > range_of_type(result_dtype(call)).highest;
+}
+
 Found of_first_result(const BoundedCall& call) {
   const bool only_first = call.data_slots() == std::vector<std::size_t>{0};
   switch (call.side.form(call.position)) {
@@ -185,9 +192,10 @@ Found of_first_result(const BoundedCall& call) {
       return of_remainder(call);
     case Form::ReadsShape:
       return is_floating(result_dtype(call)) || call.operands.size() < 2 ? at_both_ends(call) : at_corners(call);
-    case Form::Scales:
     case Form::Linear:
     case Form::Totals:
+      return only_first && !may_wrap(call) ? at_both_ends(call) : std::nullopt;
+    case Form::Scales:
     case Form::Picks:
       return only_first ? at_both_ends(call) : std::nullopt;
     case Form::Multiplies:

@@ -85,7 +85,9 @@ TEST(DamagedNodes, EndInAResultOfTheRulesShapeOrAnError) {
     if (recorded.model.graphs.size() > 1) continue;  // Subgraphs run only in an execution.
     for (unsigned round = 0; round < rounds; ++round, ++seed) {
       Graph graph = recorded.model.entry();
-      for (std::size_t i = 0; i < graph.inputs.size(); ++i) graph.value(graph.inputs[i]).constant = recorded.inputs[i];
+      for (std::size_t i = 0; i < recorded.inputs.size(); ++i)
+        graph.value(graph.inputs[i]).constant = recorded.inputs[i];
+      for (const State& state : recorded.model.states) graph.value(graph.inputs[state.input]).constant = state.initial;
       Vandal vandal(seed);
       for (unsigned times = 0; times <= round % 3; ++times) vandal.damage(graph);
 
