@@ -59,6 +59,13 @@ double relative_difference(const Tensor& first, const Tensor& second) {
   return std::sqrt(squares / static_cast<double>(std::max<std::size_t>(a.size(), 1))) / typical_size(first);
 }
 
+// The size of a tensor without what all its elements share: a large offset must not make a difference look small.
+double spread_of(const Tensor& tensor) {
+  const double first = tensor.size() > 0 ? tensor.real(0) : 0;
+  const Tensor rest = mapped(tensor, [&](double element) { return element - first; });
+  return std::min(typical_size(tensor), typical_size(rest));
+}
+
 class Widening {
  public:
   Widening(const Segments& segments, const Holdings& trial, Values values, Site origin,
@@ -136,7 +143,7 @@ class Widening {
     // Rounded weights drown even a gross difference, so behind them what counts is the share of it that is left.
     const bool is_rounded = segments_.graphs().candidate.original() != nullptr && is_floating(alone.expected.dtype());
     for (const double sign : {1, -1}) {
-      if (entries.empty() || (gain <= 1 && (!is_rounded || sign < 0)) || (sign < 0 && !is_linear)) break;
+      if (entries.empty() || (sign < 0 && (gain <= 1 || !is_linear))) break;
       Holdings far(&lanes_);
       double before = 0;
       for (const Site entry : entries) {
@@ -148,7 +155,7 @@ class Widening {
       }
       const Tensor made = run.run_candidate(far, values_);
       if (!made.defined()) continue;
-      const double size = is_floating(alone.expected.dtype()) ? typical_size(alone.expected) : 1;
+      const double size = is_floating(alone.expected.dtype()) ? spread_of(alone.expected) : 1;
       if (is_rounded ? relative_difference(alone.actual, made) <= kVanishingBehindRounding * before
                      : largest_difference(alone.actual, made) <= kVanishingShare * size)
         continue;

@@ -88,8 +88,8 @@ void expect_rule_admits_results(const Recorded& recorded, const std::vector<Know
   const Graph& graph = recorded.model.entry();
   try {
     const auto types = circle_reference().at(graph.nodes[0].op).shapes(graph, graph.nodes[0], operands);
-    ASSERT_EQ(types.size(), recorded.outputs.size()) << recorded.name;
-    for (std::size_t i = 0; i < types.size(); ++i) {
+    ASSERT_EQ(types.size(), recorded.outputs.size() + recorded.model.states.size()) << recorded.name;
+    for (std::size_t i = 0; i < recorded.outputs.size(); ++i) {
       EXPECT_TRUE(types[i].admits(recorded.outputs[i].type())) << recorded.name << ": " << types[i].text();
     }
   } catch (const Error& error) {
