@@ -6,6 +6,7 @@
 #include "commands/load.h"
 #include "runtime/core/error.h"
 #include "runtime/io/arrays/arrays.h"
+#include "runtime/io/arrays/data_set.h"
 #include "runtime/io/pt2/redaction.h"
 #include "runtime/io/zip_archive.h"
 #include "verify/verify.h"
@@ -14,6 +15,7 @@ namespace circlet {
 namespace {
 
 constexpr std::string_view kInputs = "inputs.npz";
+constexpr std::string_view kBareTensors[] = {"candidate.input", "candidate.expected", "candidate.actual"};
 
 constexpr std::string_view kLaterFault = "fault-";
 
@@ -71,25 +73,53 @@ std::optional<std::pair<ModelFile, ModelFile>> saved_cut(const verify::Finding& 
   return std::nullopt;
 }
 
+// Files that take the place of an earlier reproducer's, all at once.
+class ReproducerFolder {
+ public:
+  ReproducerFolder(std::string folder, const std::vector<Tensor>& inputs)
+      : folder_(std::move(folder)), leftovers_(reproducer_paths(folder_)) {
+    std::error_code problem;
+    std::filesystem::create_directories(folder_, problem);
+    in_file(folder_, [&] { require(!problem, "cannot be created: {}", problem.message()); });
+    std::vector<NamedArray> arrays;
+    for (std::size_t i = 0; i < inputs.size(); ++i) arrays.push_back({fmt::format("arr_{}", i), inputs[i]});
+    write_npz(arrays, add(kInputs));
+  }
+
+  Sink& add(std::string_view stem, std::string_view ending = {}) {
+    const std::string path = path_in(folder_, stem, ending);
+    std::erase(leftovers_, path);
+    if (!files_.empty()) files_.back().close();
+    return files_.emplace_back(path);
+  }
+  void commit() { replace_together(files_, leftovers_); }
+
+ private:
+  std::string folder_;
+  std::vector<std::string> leftovers_;
+  std::deque<OutputFile> files_;
+};
+
 void write_files(const std::string& folder, const ModelFile& source, const ModelFile& candidate,
                  const std::vector<Tensor>& inputs) {
-  std::error_code problem;
-  std::filesystem::create_directories(folder, problem);
-  in_file(folder, [&] { require(!problem, "cannot be created: {}", problem.message()); });
-  std::vector<NamedArray> arrays;
-  for (std::size_t i = 0; i < inputs.size(); ++i) arrays.push_back({fmt::format("arr_{}", i), inputs[i]});
-  std::deque<OutputFile> files;
-  std::vector<std::string> leftovers = reproducer_paths(folder);
-  const auto add = [&](const std::string& path) -> Sink& {
-    std::erase(leftovers, path);
-    return files.emplace_back(path);
-  };
-  for (const auto& [role, file] : {std::pair("source", &source), std::pair("candidate", &candidate)}) {
-    Sink& sink = add(path_in(folder, role, row_of(file->model.dialect).extension));
-    pass_on(*file, inputs, sink);
+  ReproducerFolder files(folder, inputs);
+  for (const auto& [role, file] : {std::pair("source", &source), std::pair("candidate", &candidate)})
+    pass_on(*file, inputs, files.add(role, row_of(file->model.dialect).extension));
+  files.commit();
+}
+
+// What the runtime's makers need: the file, and bare tensors. It is its own source, for `verify`.
+void write_trial(const std::string& folder, const verify::DeviceTrial& trial, const CommandDevice& device) {
+  const verify::DeviceJob& job = trial.job;
+  const std::vector<Tensor> tensors[] = {inputs_in_files(job), outputs_in_files(job, job.expected),
+                                         outputs_in_files(job, trial.answer.outputs)};
+  ReproducerFolder files(folder, tensors[0]);
+  for (const char* role : {"source", "candidate"}) device.write_model(job, files.add(role, ".circle"));
+  for (std::size_t kind = 0; kind < std::size(kBareTensors); ++kind) {
+    for (std::size_t i = 0; i < tensors[kind].size(); ++i)
+      files.add(kBareTensors[kind], std::to_string(i)).write(tensors[kind][i].bytes());
   }
-  write_npz(arrays, add(path_in(folder, kInputs)));
-  replace_together(files, leftovers);
+  files.commit();
 }
 
 }  // namespace
@@ -99,6 +129,9 @@ std::vector<std::string> reproducer_paths(const std::string& folder) {
   for (const DialectRow& row : dialects()) {
     for (const char* side : {"source", "candidate"}) paths.push_back(path_in(folder, side, row.extension));
   }
+  for (const std::string_view prefix : kBareTensors) {
+    for (std::string& path : raw_files(path_in(folder, prefix), 0)) paths.push_back(std::move(path));
+  }
   for (const std::string& later : later_faults(folder)) {
     for (std::string& path : reproducer_paths(later)) paths.push_back(std::move(path));
   }
@@ -106,11 +139,14 @@ std::vector<std::string> reproducer_paths(const std::string& folder) {
 }
 
 void write_reproducer(const std::string& folder, const ModelFile& source, const ModelFile& candidate,
-                      const verify::Settings& settings, const KernelSet& kernels, verify::Report& report) {
+                      const verify::Settings& settings, const KernelSet& kernels, const CommandDevice* device,
+                      verify::Report& report) {
   for (std::size_t i = 0; i < report.faults.size(); ++i) {
     const verify::Finding& fault = report.faults[i];
     const std::string own = i == 0 ? folder : path_in(folder, fmt::format("{}{}", kLaterFault, i + 1));
-    if (const auto cut = saved_cut(fault, kernels, *settings.parallel)) {
+    if (fault.trial != nullptr) {
+      write_trial(own, *fault.trial, *device);
+    } else if (const auto cut = saved_cut(fault, kernels, *settings.parallel)) {
       write_files(own, cut->first, cut->second, fault.cut->inputs);
     } else if (i == 0) {
       report.warn(

@@ -4,6 +4,7 @@
 
 #include "commands/kernel_set.h"
 #include "commands/load.h"
+#include "commands/runner.h"
 #include "verify/report.h"
 #include "verify/settings.h"
 
@@ -13,7 +14,9 @@ namespace circlet {
 std::vector<std::string> reproducer_paths(const std::string& folder);
 
 // Writes the smallest of the report's reproducers that fails in the same way, after trying it as it will be read.
+// The faults of a runtime get the files that `device` was given.
 void write_reproducer(const std::string& folder, const ModelFile& source, const ModelFile& candidate,
-                      const verify::Settings& settings, const KernelSet& kernels, verify::Report& report);
+                      const verify::Settings& settings, const KernelSet& kernels, const CommandDevice* device,
+                      verify::Report& report);
 
 }  // namespace circlet

@@ -4,6 +4,7 @@
 #include "commands/load.h"
 #include "commands/reproducer.h"
 #include "commands/run.h"
+#include "commands/runner.h"
 #include "commands/stale_reports.h"
 #include "commands/verify_settings.h"
 #include "commands/verify_signatures.h"
@@ -53,7 +54,7 @@ void choose_inputs(const Model& source, const VerifySettings& settings, verify::
 }
 
 verify::Report verify_pair(const ModelFile& source, const ModelFile& candidate, const VerifySettings& settings,
-                           const Progress& progress) {
+                           bool is_only_graph, const Progress& progress) {
   verify::Settings parsed = parse_settings(settings);
   ThreadPool pool(checked_threads(settings.threads));
   parsed.parallel = &pool;
@@ -61,6 +62,9 @@ verify::Report verify_pair(const ModelFile& source, const ModelFile& candidate, 
   std::vector<std::string> notes;
   choose_inputs(source.model, settings, parsed, notes);
   if (!settings.outputs.empty()) parsed.device_outputs = read_outputs(settings.outputs, source.model, candidate.model);
+  std::optional<CommandDevice> device;
+  if (!settings.runner.empty())
+    parsed.device = &device.emplace(settings.runner, settings.runner_timeout, candidate, is_only_graph);
 
   const auto subject = [&](const Model& model) {
     return verify::Subject{model, settings.kernel_set->references(model.dialect), settings.kernel_set->planner()};
@@ -68,7 +72,8 @@ verify::Report verify_pair(const ModelFile& source, const ModelFile& candidate, 
   verify::Report report = verify::verify(subject(source.model), subject(candidate.model), parsed);
   for (const std::string& note : notes) report.warn({"note", note});
   if (!settings.reproducer.empty())
-    write_reproducer(settings.reproducer, source, candidate, parsed, *settings.kernel_set, report);
+    write_reproducer(settings.reproducer, source, candidate, parsed, *settings.kernel_set, device ? &*device : nullptr,
+                     report);
   if (settings.if_equivalent && report.equivalent()) settings.if_equivalent(source, candidate, parsed);
   return report;
 }
@@ -86,6 +91,7 @@ verify::Report verify_files(const std::string& source_path, const std::string& c
                             const VerifySettings& settings, const Progress& progress) {
   withdraw_reports({settings.json, settings.html, settings.junit});
   parse_settings(settings);  // so that a wrong flag is refused before any work
+  if (!settings.runner.empty()) require_program(settings.runner);
   check_paths(settings.paths(source_path, candidate_path));
   settings.conversion.quantization.check();
   require(candidate_path.empty() || !settings.conversion.quantization.shrinks(),
@@ -95,8 +101,9 @@ verify::Report verify_files(const std::string& source_path, const std::string& c
   const ModelFile candidate =
       candidate_path.empty() ? converted(source.model, settings, progress) : load_checked(candidate_path);
   complete_types(source.model);
-  verify::Report report = verify_signatures(source, candidate, settings,
-                                            [&](const auto&... pair) { return verify_pair(pair..., progress); });
+  const bool is_only_graph = candidate.model.other_signatures.empty();
+  verify::Report report = verify_signatures(
+      source, candidate, settings, [&](const auto&... pair) { return verify_pair(pair..., is_only_graph, progress); });
   report.circlet_version = version();
   report.source = shareable_path(report.source);
   report.candidate = shareable_path(report.candidate);

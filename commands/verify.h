@@ -23,6 +23,8 @@ struct VerifySettings {
   bool nhwc_inputs = false, nhwc_outputs = false, fixed_batch = false;
   std::vector<std::string> kept_outputs, renamed;
   bool single_call = false;
+  std::string runner, precision;
+  std::optional<double> runner_timeout;
   std::int64_t threads = 0;
   std::string json, html, junit, reproducer;
   ConvertSettings conversion;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "commands/run.h"
+#include "commands/supervised.h"
 #include "runtime/core/error.h"
 
 namespace circlet {
@@ -70,6 +71,13 @@ Options VerifySettings::options() {
        &kept_outputs},
       {"rename", "SOURCE=CANDIDATE", "An input or output that has another name in the candidate", &renamed},
       {"single-call", "", "Check one call only, and not the buffers that a call updates", &single_call},
+      {"runner", "COMMAND",
+       "Also run the candidate on a real runtime, by COMMAND MODEL INPUT_PREFIX OUTPUT_PREFIX: circlet-onert, "
+       "circlet-litert, circle-interpreter, or a script of yours",
+       &runner},
+      {"runner-timeout", "SECONDS", "How long one start of the runner may take; by default 60, and 1 for each megabyte",
+       &runner_timeout},
+      {"precision", "float32|float16", "Also run the candidate as a half-precision device would", &precision},
       threads_option(threads),
       {"json", "FILE", "Write the report as JSON", &json, true},
       {"html", "FILE", "Write the report as a page", &html, true},
@@ -92,7 +100,13 @@ verify::Settings parse_settings(const VerifySettings& settings) {
       .sequence = settings.conversion.quantization.sequence,
       .target = settings.conversion.parsed_target(),
       .wants_reproducer = !settings.reproducer.empty(),
+      .in_float16 = settings.precision == "float16",
   };
+  require(parsed.in_float16 || settings.precision.empty() || settings.precision == "float32",
+          "--precision takes float32 or float16, not '{}'", settings.precision);
+  require(settings.runner.empty() || !split_words(settings.runner).empty(), "--runner names no program");
+  require(settings.runner_timeout.value_or(1) > 0, "--runner-timeout must be a positive number of seconds, not {}",
+          settings.runner_timeout.value_or(1));
   require(!parsed.sequence || !parsed.single_call, "--sequence does not go with --single-call");
   require(!parsed.sequence || !settings.inputs.empty() || !settings.input_arrays.empty() ||
               !settings.conversion.quantization.calibration.empty(),

@@ -171,6 +171,11 @@ void join(Report& whole, Report part, const std::string& where, const std::strin
   }
   for (verify::ProbeSummary& probe : part.probes) probe.name.insert(0, label);
   if (!whole.accuracy || (whole.equivalent() && !part.equivalent())) whole.accuracy = std::move(part.accuracy);
+  if (part.device) {
+    const std::size_t starts = part.device->starts + (whole.device ? whole.device->starts : 0);
+    if (!whole.device || (whole.equivalent() && !part.equivalent())) whole.device = std::move(part.device);
+    whole.device->starts = starts;
+  }
   append(whole.faults, part.faults);
   append(whole.waived, part.waived);
   append(whole.probes, part.probes);
@@ -231,6 +236,7 @@ Report verify_on_any_state(const Pair& pair, const verify::Boundary& boundary, V
   auto [source, candidate] = verify::with_free_state(pair.source.model, pair.candidate.model, boundary);
   settings.renamed = settings.kept_outputs = settings.limits = {};
   settings.if_equivalent = {};
+  settings.runner = settings.precision = {};
   Report report =
       verify_pair({pair.source.bytes, std::move(source)}, {pair.candidate.bytes, std::move(candidate)}, settings);
   report.warnings.clear();

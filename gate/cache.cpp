@@ -22,7 +22,8 @@ Cache::Cache(std::string folder, const std::string& program) : folder_(std::move
 }
 
 std::string Cache::key(Case one) const {
-  if (folder_.empty() || one.timing) return {};
+  // Nothing here can tell whether a runtime has changed.
+  if (folder_.empty() || one.timing || !one.verify.runner.empty()) return {};
   const std::string suite_folder = std::exchange(one.folder, {});
   one.timeout.reset();
   std::string facts = program_digest_ + encode_job(one);

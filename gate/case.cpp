@@ -40,9 +40,16 @@ Options Case::options() {
 }
 
 std::map<std::string, double> Case::parsed_slack() const {
-  std::map<std::string, double> shares = {
-      {"error", 0.05},   {"error_over_calls", 0.05}, {"kl", 0.1},         {"top1_missed", 0.1},
-      {"file_bytes", 0}, {"operators", 0},           {"memory_bytes", 0}, {"seconds", 0.1}};
+  std::map<std::string, double> shares = {{"error", 0.05},
+                                          {"error_over_calls", 0.05},
+                                          {"float16_error", 0.1},
+                                          {"device_error", 0.1},
+                                          {"kl", 0.1},
+                                          {"top1_missed", 0.1},
+                                          {"file_bytes", 0},
+                                          {"operators", 0},
+                                          {"memory_bytes", 0},
+                                          {"seconds", 0.1}};
   std::vector<std::string> metrics;
   for (const auto& entry : shares) metrics.push_back(entry.first);
   for (const std::string& entry : slack) {

@@ -92,15 +92,24 @@ void add_errors(const verify::Side& source, const verify::Side& candidate, const
 
 }  // namespace
 
-void add_accuracy(const verify::Accuracy& accuracy, Metrics& metrics) {
+void add_accuracy(const verify::Report& report, Metrics& metrics) {
   const auto note = [&](const char* metric, double value) {
     metrics.values[metric] = std::max(metrics.values[metric], three_digits(std::min(value, 1e300)));
   };
+  const auto error_of = [](const verify::OutputAccuracy& output) {
+    return std::pow(10, -output.metrics[verify::kDb] / 20);
+  };
+  const verify::Accuracy none;
+  const verify::Accuracy& accuracy = report.accuracy ? *report.accuracy : none;
   for (const verify::OutputAccuracy& output : accuracy.outputs) {
     if (!output.has_signal) continue;
     note("kl", output.metrics[verify::kKl]);
     note("top1_missed", 1 - output.metrics[verify::kTop1]);
-    if (output.by_call.size() > 1) note("error_over_calls", std::pow(10, -output.metrics[verify::kDb] / 20));
+    if (output.by_call.size() > 1) note("error_over_calls", error_of(output));
+    if (accuracy.in_float16) note("float16_error", error_of(output));
+  }
+  for (const verify::OutputAccuracy& output : (report.device ? report.device->accuracy : none).outputs) {
+    if (output.has_signal) note("device_error", error_of(output));
   }
 }
 

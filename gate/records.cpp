@@ -30,8 +30,8 @@ Json metrics_json(const Metrics& metrics) {
 
 Metrics metrics_from(const Json& object) {
   Metrics metrics;
-  for (const char* metric :
-       {"error", "error_over_calls", "kl", "top1_missed", "file_bytes", "memory_bytes", "operators"}) {
+  for (const char* metric : {"error", "error_over_calls", "float16_error", "device_error", "kl", "top1_missed",
+                             "file_bytes", "memory_bytes", "operators"}) {
     if (object.contains(metric)) metrics.values[metric] = object.at(metric).get<double>();
   }
   if (const auto time = object.find("timing"); time != object.end()) {
@@ -225,8 +225,8 @@ Baseline read_baseline(const std::string& path) {
     for (const auto& item : cases.items()) {
       const Json& entry = item.value();
       document.require_known(entry,
-                             {"error", "error_over_calls", "kl", "top1_missed", "file_bytes", "memory_bytes",
-                              "operators", "source", "timing"},
+                             {"error", "error_over_calls", "float16_error", "device_error", "kl", "top1_missed",
+                              "file_bytes", "memory_bytes", "operators", "source", "timing"},
                              {"cases", item.key()});
       if (entry.contains("timing")) {
         document.require_known(entry["timing"], {"machine", "noise", "seconds"}, {"cases", item.key(), "timing"});

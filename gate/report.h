@@ -10,7 +10,7 @@ namespace circlet::gate {
 
 // Whether the metric is an error of the outputs. The others are counts, and the time.
 inline bool is_error(std::string_view metric) {
-  return metric == "error" || metric == "error_over_calls" || metric == "kl" || metric == "top1_missed";
+  return metric.find("error") != std::string_view::npos || metric == "kl" || metric == "top1_missed";
 }
 
 struct RunTime {

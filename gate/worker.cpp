@@ -45,7 +45,7 @@ Outcome run_case(Case one, std::int64_t threads) {
     outcome.metrics = measure(one, source, candidate, parsed);
   };
   const verify::Report report = verify_files(one.source, one.candidate, settings);
-  if (report.equivalent() && report.accuracy) add_accuracy(*report.accuracy, outcome.metrics);
+  if (report.equivalent()) add_accuracy(report, outcome.metrics);
   outcome.verdict = report.equivalent() ? Outcome::Verdict::Equivalent : Outcome::Verdict::Different;
   if (!report.equivalent()) outcome.message = printable(one_line(report.faults.front()));
   for (const verify::Warning& warning : report.warnings) {

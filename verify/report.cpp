@@ -26,8 +26,8 @@ void Report::warn(Warning warning) {
 }
 
 std::string_view check_name(Check check) {
-  constexpr std::array kNames = {"boundary",   "conversion", "quantization", "kernels",
-                                 "end_to_end", "device",     "accuracy",     "target"};
+  constexpr std::array kNames = {"boundary",  "conversion", "quantization", "kernels", "end_to_end",
+                                 "precision", "device",     "accuracy",     "target"};
   return kNames.at(static_cast<std::size_t>(check));
 }
 

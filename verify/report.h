@@ -11,7 +11,7 @@
 namespace circlet::verify {
 
 // Each check has its own culprit.
-enum class Check { Boundary, Conversion, Quantization, Kernels, EndToEnd, Device, Accuracy, Target };
+enum class Check { Boundary, Conversion, Quantization, Kernels, EndToEnd, Precision, Device, Accuracy, Target };
 
 inline constexpr std::size_t kMostBlamed = 4;  // nodes in one finding
 
@@ -41,6 +41,8 @@ struct Reproducer {
   std::vector<Tensor> inputs;
 };
 
+struct DeviceTrial;
+
 struct Finding {
   Check check = Check::Conversion;
   std::string message, fix;
@@ -58,6 +60,7 @@ struct Finding {
   // Where a reproducer is wanted: its segment, and the user's inputs for the whole models.
   std::shared_ptr<const Reproducer> cut;
   std::vector<Tensor> inputs;
+  std::shared_ptr<const DeviceTrial> trial;  // the smallest run on a real runtime that shows it
 };
 
 struct Warning {
@@ -103,6 +106,12 @@ struct SegmentSummary {
   std::vector<CurvePoint> curve;  // where it is a function of one number
 };
 
+// What running on a real runtime costs.
+struct DeviceSummary {
+  std::size_t starts = 0;
+  Accuracy accuracy;  // its layers are those that are not exact, and have only their own error
+};
+
 struct Report {
   std::string source, candidate, circlet_version;
   std::uint64_t seed = 0;
@@ -112,8 +121,9 @@ struct Report {
   std::vector<CheckSummary> checks;
   std::vector<ProbeSummary> probes;
   std::vector<TensorRow> tensors;
-  std::optional<Accuracy> accuracy;      // for a quantized candidate, or where the user sets a limit
+  std::optional<Accuracy> accuracy;      // for a quantized candidate, in float16, or where the user sets a limit
   std::vector<SegmentSummary> segments;  // in the source's order
+  std::optional<DeviceSummary> device;
 
   bool equivalent() const { return faults.empty(); }
   bool failed(Check check) const;

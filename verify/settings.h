@@ -12,6 +12,8 @@
 
 namespace circlet::verify {
 
+class Device;
+
 // A model with the kernels that run it. Without a planner, the reference kernels stand in for the fast ones.
 struct Subject {
   const Model& model;
@@ -51,6 +53,8 @@ struct Settings {
   std::optional<Target> target;
   bool wants_reproducer = false;
   AccuracyLimits limits;
+  Device* device = nullptr;  // a real runtime, on which the candidate is run too
+  bool in_float16 = false;   // the candidate is meant for a device that computes in half precision
 
   Parallel* parallel = &Parallel::serial();
   std::function<void(const std::string& activity, std::size_t done, std::size_t total)> progress;

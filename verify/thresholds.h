@@ -51,4 +51,12 @@ inline constexpr double kSentinel = 1e8;
 inline constexpr double kLostPrecision = 30;
 inline constexpr double kNoticeableShare = 1e-4;
 
+// A runtime's kernel may be as far off as one of ours with this many roundings: 8e-6 of a result. That has room for
+// any polynomial that is meant for float32, and is a tenth of what parts the two forms of GELU.
+inline constexpr double kRuntimeRoundings = 16;
+// A kernel for small weights may round its float data to 8 bits. Reruns move the data by this many of those steps.
+inline constexpr double kHybridSteps = 1.5;
+// Rounding to float16 leaves some 70 dB. A layer that keeps less than this has underflowed or cancelled.
+inline constexpr double kLeastHalfDecibels = 30;
+
 }  // namespace circlet::verify

@@ -4,6 +4,7 @@
 
 #include "runtime/ir/target_check.h"
 #include "verify/campaign.h"
+#include "verify/device/checks.h"
 #include "verify/quantized/calls.h"
 #include "verify/quantized/file_check.h"
 #include "verify/quantized/strays.h"
@@ -52,17 +53,18 @@ Report verify(const Subject& source, const Subject& candidate, const Settings& s
       throw;
     report.warn({"unchecked", "the candidate was not run: " + error.cause()});
   }
+  const auto by_values = [&](std::size_t node) {
+    return verification ? verification->blame_operator(node) : std::vector<Origin>();
+  };
   if (is_rounded(candidate.model, source.model)) {
     // A source that quantizes its own weights may clip them in any way, and is held to exact results anyway.
     if (!quantizes_activations(source.model)) {
       for (LintItem& item : find_stray_weights(source.model, candidate.model, *settings.parallel))
         lint.push_back(std::move(item));
     }
-    const auto by_values = [&](std::size_t node) {
-      return verification ? verification->blame_operator(node) : std::vector<Origin>();
-    };
     report_lint(lint, source.model, candidate.model, by_values, settings.waivers, report);
   }
+  if (verification) check_for_devices(source, candidate, boundary, by_values, settings, report);
   for (Finding& fault : report.faults) {
     if (settings.wants_reproducer && fault.inputs.empty() && verification)
       fault.inputs = verification->failing_inputs();

@@ -4,6 +4,7 @@ import json
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -92,3 +93,16 @@ def test_names_from_a_model_stay_text(circlet, open_page, tmp_path):
     page = open_page(tmp_path / "r.html")
     assert MARKUP in page.inner_text(".finding")
     assert page.locator("img").count() == 0 and page.title() != "run"
+
+
+def test_shows_headroom_in_float16_and_a_runtimes_cost(circlet, program, open_page, tmp_path):
+    sample = np.load("examples/demo/inputs.npz").values()
+    np.savez(tmp_path / "x.npz", *(3e5 * x if x.dtype.kind == "f" else x for x in sample))
+    runner = f"""sh -c '"{program}" run "$0" --inputs "$1" -o "$2" --raw'"""
+    flags = ("--inputs", tmp_path / "x.npz", "--precision", "float16", "--runner", runner)
+    circlet("verify", "examples/demo/model.pt2", *flags, "--html", tmp_path / "r.html", status=1)
+    page = open_page(tmp_path / "r.html")
+    assert "overflows in float16" in page.inner_text(".finding")
+    assert page.locator("#headroom-plot circle.fault").count() >= 1
+    assert page.inner_text("#keep").startswith("Keep in float32: ")
+    assert page.locator("#device-layers tbody tr").count() == page.locator("#device-plot circle").count() > 0

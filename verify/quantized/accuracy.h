@@ -14,11 +14,13 @@ namespace circlet::verify {
 // Decibels are signal over error.
 struct LayerAccuracy {
   Origin source;
-  std::string op, tensor, type;  // the candidate's
-  double own_db = 0;             // from exact operands: its weights, and the rounding and clipping of all its tensors
-  double gathered_db = 0;        // as the model runs, with the error of all layers before it
-  double clipped = 0;            // the largest share of values outside their range, among its tensors
-  std::string weights;           // how they are stored, if they are rounded: "q4_0"
+  std::string op, tensor, type;   // the candidate's
+  double own_db = 0;              // from exact operands: its weights, and the rounding and clipping of all its tensors
+  double gathered_db = 0;         // as the model runs, with the error of all layers before it
+  double clipped = 0;             // the largest share of values outside their range, among its tensors
+  std::string weights;            // how they are stored, if they are rounded: "q4_0"
+  std::optional<double> largest;  // in float16: the largest magnitude that it has to hold
+  bool needs_float32 = false;
 };
 
 struct MetricInfo {
@@ -51,12 +53,14 @@ struct OutputAccuracy {
   std::vector<OutputMetrics> by_call;  // for a model with state, as the samples run in a row
 };
 
-// What quantization costs.
+// What quantization or half precision costs.
 struct Accuracy {
   std::size_t samples = 0;
   std::vector<LayerAccuracy> layers;  // in the candidate's order
   std::vector<OutputAccuracy> outputs;
   std::size_t layer_samples = 0;  // the first so many, on which the layers were measured
+  bool in_float16 = false;
+  std::optional<double> db_if_kept;  // of the worst output, once the layers that need it are kept in float32
 };
 
 // The worst value that the user accepts, by the name of a metric.

@@ -126,6 +126,10 @@ void explain_accuracy(const Subject& source, const Subject& candidate, const Gra
   }
   Accuracy& accuracy = report.accuracy.emplace(Accuracy{.samples = calls.samples, .outputs = std::move(calls.outputs)});
   if (graphs.candidate.original() != nullptr) measure_layers(graphs, pairing, candidate, samples, settings, accuracy);
+  if (!settings.in_float16) hold_to_limits(accuracy, settings, report);
+}
+
+void hold_to_limits(const Accuracy& accuracy, const Settings& settings, Report& report) {
   // What the user has waived may cost any accuracy.
   hold_outputs(accuracy, settings.limits, settings.given && report.waived.empty(), report);
   hold_layers(accuracy, settings.limits, report);

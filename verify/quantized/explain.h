@@ -10,4 +10,7 @@ namespace circlet::verify {
 void explain_accuracy(const Subject& source, const Subject& candidate, const Graphs& graphs, const Pairing& pairing,
                       const std::optional<GivenInputs>& stand_in, const Settings& settings, Report& report);
 
+// Adds a fault for each limit that the accuracy misses.
+void hold_to_limits(const Accuracy& accuracy, const Settings& settings, Report& report);
+
 }  // namespace circlet::verify

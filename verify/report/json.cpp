@@ -109,28 +109,50 @@ Json segment_json(const SegmentSummary& segment, bool with_curve) {
   return object;
 }
 
+Json output_json(const OutputAccuracy& one) {
+  Json object = {{"node", one.source.node}};
+  for (std::size_t i = 0; i < kOutputMetrics.size(); ++i)
+    object[std::string(kOutputMetrics[i].name)] = number(one.metrics[i]);
+  object["calls"] = list_of(one.by_call, [](const OutputMetrics& call) {
+    return Json{{"db", number(call[kDb])}, {"kl", number(call[kKl])}, {"top1", number(call[kTop1])}};
+  });
+  return object;
+}
+
+Json own_error_json(const LayerAccuracy& one) {
+  Json object = {{"node", one.source.node},
+                 {"candidate_op", one.op},
+                 {"candidate_tensor", one.tensor},
+                 {"type", one.type},
+                 {"own_db", number(one.own_db)}};
+  add_place(object, one.source);
+  return object;
+}
+
 Json accuracy_json(const Accuracy& accuracy) {
-  const auto output = [](const OutputAccuracy& one) {
-    Json object = {{"node", one.source.node}};
-    for (std::size_t i = 0; i < kOutputMetrics.size(); ++i)
-      object[std::string(kOutputMetrics[i].name)] = number(one.metrics[i]);
-    object["calls"] = list_of(one.by_call, [](const OutputMetrics& call) {
-      return Json{{"db", number(call[kDb])}, {"kl", number(call[kKl])}, {"top1", number(call[kTop1])}};
-    });
-    return object;
-  };
-  const auto layer = [](const LayerAccuracy& one) {
-    Json object = {{"node", one.source.node},        {"candidate_op", one.op},
-                   {"candidate_tensor", one.tensor}, {"type", one.type},
-                   {"own_db", number(one.own_db)},   {"gathered_db", number(one.gathered_db)},
-                   {"clipped", one.clipped},         {"weights", or_null(one.weights)}};
-    add_place(object, one.source);
+  const auto layer = [&](const LayerAccuracy& one) {
+    Json object = own_error_json(one);
+    object.update(
+        Json{{"gathered_db", number(one.gathered_db)}, {"clipped", one.clipped}, {"weights", or_null(one.weights)}});
+    if (!accuracy.in_float16) return object;
+    object["largest"] = one.largest ? number(*one.largest) : Json();
+    object["headroom"] = one.largest ? number(highest_real(DType::Float16) / *one.largest) : Json();
+    object["keep_in_float32"] = one.needs_float32;
     return object;
   };
   return {{"samples", accuracy.samples},
           {"layer_samples", accuracy.layer_samples},
-          {"outputs", list_of(accuracy.outputs, output)},
+          {"precision", accuracy.in_float16 ? "float16" : "float32"},
+          {"db_if_kept", accuracy.db_if_kept ? number(*accuracy.db_if_kept) : Json()},
+          {"outputs", list_of(accuracy.outputs, output_json)},
           {"layers", list_of(accuracy.layers, layer)}};
+}
+
+Json device_json(const DeviceSummary& device) {
+  return {{"starts", device.starts},
+          {"samples", device.accuracy.samples},
+          {"outputs", list_of(device.accuracy.outputs, output_json)},
+          {"layers", list_of(device.accuracy.layers, own_error_json)}};
 }
 
 Json report_json(const Report& report, bool with_pictures) {
@@ -167,6 +189,7 @@ Json report_json(const Report& report, bool with_pictures) {
           {"warnings", list_of(report.warnings, warning)},
           {"probes", list_of(report.probes, probe)},
           {"accuracy", report.accuracy ? accuracy_json(*report.accuracy) : Json()},
+          {"device", report.device ? device_json(*report.device) : Json()},
           {"segments",
            list_of(report.segments, [&](const SegmentSummary& one) { return segment_json(one, with_pictures); })},
           {"tensors", list_of(report.tensors, tensor_json)}};

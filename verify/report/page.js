@@ -179,10 +179,10 @@ function tensorSections() {
   ];
 }
 
-function decibelTicks(values) {
+function decibelTicks(values, most = 120) {
   const finite = values.filter(Number.isFinite);
   const low = Math.max(-20, 10 * Math.floor(finite.reduce((a, b) => Math.min(a, b), 20) / 10));
-  const high = Math.min(120, 10 * Math.ceil(finite.reduce((a, b) => Math.max(a, b), 40) / 10));
+  const high = Math.min(most, 10 * Math.ceil(finite.reduce((a, b) => Math.max(a, b), 40) / 10));
   const ticks = [];
   for (let y = low; y <= high; y += 10) ticks.push([y, `${y} dB`]);
   return ticks;
@@ -209,23 +209,67 @@ function accuracyPlot(layers) {
     "Higher is better. Dots: each layer's own error, large where it clips over 1%. Line: the error gathered so far.");
 }
 
+function metricsTable(outputs, id) {
+  const metrics = ["db", "kl", "top1", "top5", "cosine", "mae", "mape", "mpeir", "mse"];
+  const figure = (value) => (typeof value === "number" ? String(Number(value.toPrecision(5))) : value);
+  return table(["output", ...metrics], outputs.map((output) => tableRow([output.node, ...metrics.map((name) => figure(output[name]))], "")), { id });
+}
+
+const decibels = (value) => (typeof value === "number" ? value : Number(value) || -Infinity);
+const byOwnError = (layers) => [...layers].sort((a, b) => decibels(a.own_db) - decibels(b.own_db) || 0);
+
+// How many times larger each layer's results could be, and still fit float16.
+function headroomSections({ layers, db_if_kept }) {
+  const points = layers.filter((layer) => layer.headroom !== null).map((layer) => ({
+    y: Math.log10(Number(layer.headroom)), kind: layer.headroom < 1 ? "fault" : layer.keep_in_float32 ? "unstable" : "ok",
+    title: `${layer.node} ${place(layer)}: reaches ${brief(layer.largest)}`,
+  }));
+  const ticks = [-2, 0, 2, 4, 6].map((y) => [y, `${brief(10 ** y)}×`]);
+  const kept = [...new Set(layers.filter((layer) => layer.keep_in_float32).map((layer) => layer.node))];
+  const gain = db_if_kept === null ? "That is not enough yet." : `The worst output then has ${brief(db_if_kept)} dB.`;
+  return [
+    html("h2", {}, "Headroom in float16, along the graph"),
+    dotPlot("headroom-plot", points, ticks, "How many times larger each layer's results could be. Below the dashed line they overflow.", 0),
+    html("p", { id: "keep" }, kept.length ? `Keep in float32: ${kept.join(", ")}. ${gain}` : "No layer needs float32."),
+  ];
+}
+
 function accuracySections() {
   if (!report.accuracy) return [];
   const { samples, outputs, layers } = report.accuracy;
-  const metrics = ["db", "kl", "top1", "top5", "cosine", "mae", "mape", "mpeir", "mse"];
-  const figure = (value) => (typeof value === "number" ? String(Number(value.toPrecision(5))) : value);
+  const isHalf = report.accuracy.precision === "float16";
   const sections = [
-    html("h2", {}, `Accuracy on ${samples} sample${samples === 1 ? "" : "s"}`),
-    table(["output", ...metrics], outputs.map((output) => tableRow([output.node, ...metrics.map((name) => figure(output[name]))], "")),
-      { id: "metrics" }),
+    html("h2", {}, `Accuracy ${isHalf ? "in float16 " : ""}on ${samples} sample${samples === 1 ? "" : "s"}`),
+    metricsTable(outputs, "metrics"),
     ...outputs.filter((output) => output.calls.length > 1).map(callsPlot),
   ];
   if (!layers.length) return sections;
-  const ranked = [...layers].sort((a, b) => Number(a.own_db) - Number(b.own_db) || 0);
-  const rows = ranked.map((layer) => tableRow([layer.node, brief(layer.own_db), brief(layer.gathered_db),
-    `${brief(100 * layer.clipped)}%`, layer.module, layer.candidate_op, layer.weights ?? "", layer.type, place(layer)], ""));
-  return [...sections, accuracyPlot(layers), html("h2", {}, "Layers, the largest own error first"),
-    table(["node", "own dB", "gathered dB", "clipped", "module", "circle", "weights", "type", "line"], rows, { id: "layers" })];
+  const headroom = (layer) => (isHalf ? [layer.headroom === null ? "" : brief(layer.headroom)] : []);
+  const rows = byOwnError(layers).map((layer) => tableRow([layer.node, brief(layer.own_db), brief(layer.gathered_db), ...headroom(layer),
+    `${brief(100 * layer.clipped)}%`, layer.module, layer.candidate_op, layer.weights ?? "", layer.type, place(layer)],
+  layer.keep_in_float32 ? "unstable" : ""));
+  const titles = ["node", "own dB", "gathered dB", ...(isHalf ? ["headroom"] : []), "clipped", "module", "circle", "weights", "type", "line"];
+  return [...sections, accuracyPlot(layers), ...(isHalf ? headroomSections(report.accuracy) : []),
+    html("h2", {}, "Layers, the largest own error first"), table(titles, rows, { id: "layers" })];
+}
+
+function deviceSections() {
+  if (!report.device) return [];
+  const { starts, outputs, layers } = report.device;
+  const sections = [html("h2", {}, `On the runtime, in ${starts} start${starts === 1 ? "" : "s"}`)];
+  if (outputs.length) sections.push(metricsTable(outputs, "device-metrics"));
+  if (!layers.length) return sections;
+  const wrong = new Set(report.faults.filter((fault) => fault.check === "device").map((fault) => fault.circle_operators[0]?.name));
+  const kind = (layer) => (wrong.has(layer.candidate_tensor) ? "fault" : "ok");
+  const points = layers.map((layer) => ({
+    y: decibels(layer.own_db), kind: kind(layer), title: `${layer.node} ${place(layer)}: ${brief(layer.own_db)} dB`,
+  }));
+  const rows = byOwnError(layers).map((layer) =>
+    tableRow([layer.node, brief(layer.own_db), layer.module, layer.candidate_op, layer.type, place(layer)], kind(layer)));
+  return [...sections,
+    dotPlot("device-plot", points, decibelTicks(points.map((point) => point.y), 160),
+      "Higher is better. The error of each operator that is not exact, from the reference's operands."),
+    table(["node", "own dB", "module", "circle", "type", "line"], rows, { id: "device-layers" })];
 }
 
 function listSection(title, titles, rows) {
@@ -233,7 +277,7 @@ function listSection(title, titles, rows) {
 }
 
 // The page opens on what failed.
-const missesLimit = report.faults.some((fault) => fault.check === "accuracy");
+const missesLimit = report.faults.some((fault) => fault.check === "accuracy" || fault.check === "precision");
 document.getElementById("report").replaceChildren(
   ...heading(),
   ...report.faults.map(findingCard),
@@ -242,6 +286,7 @@ document.getElementById("report").replaceChildren(
   ...listSection("Warnings", ["kind", "what", "where"], report.warnings.map((warning) =>
     tableRow([words(warning.kind), warning.message, `${warning.source_nodes.join(", ")} ${place(warning)}`], "unstable"))),
   ...(missesLimit ? [] : accuracySections()),
+  ...deviceSections(),
   ...evidenceSections(),
   ...tensorSections(),
   ...listSection("Probes", ["outcome", "probe", "inputs"], report.probes.map((probe) =>

@@ -122,6 +122,7 @@ std::string to_terminal(const Report& report, bool colour) {
                 : printable(fmt::format("also at {}: {}", node_names(fault.source_nodes), fault.message)) + "\n";
   }
   if (report.accuracy) text += describe(*report.accuracy);
+  if (report.device) text += describe(*report.device);
   for (const Finding& waived : report.waived) {
     text += printable(fmt::format("waived at {}: {}", node_names(waived.source_nodes), waived.waiver)) + "\n";
   }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
+import shlex
 from collections.abc import Mapping
 from typing import Any, TypeAlias, TypeGuard
 
@@ -25,6 +26,8 @@ def plain_options(options: Mapping[str, Any]) -> dict[str, bool | int | float | 
 
 
 def _plain(name: str, value: Any) -> bool | int | float | str | list[str]:
+    if name == "runner" and isinstance(value, os.PathLike | list | tuple):
+        return shlex.join(map(_text, [value] if isinstance(value, os.PathLike) else value))
     if isinstance(value, bool):
         return value
     if isinstance(value, numbers.Real):

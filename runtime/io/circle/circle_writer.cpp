@@ -111,6 +111,7 @@ class CircleWriter {
                                       [&](const circle_io::EntryPoint& point) { return point.graph == graphs.size(); });
       const bool is_entry = entry != file.entry_points.end();
       Tensors tensors(graph, file.variable_tensors[graphs.size()]);
+      if (graphs.empty()) tensors.present_sizes = layout.present_sizes;
       graphs.push_back(write_graph(graph, tensors, is_entry && layout.hides_output_signatures));
       if (is_entry && !entry->signature.key.empty()) signatures.push_back(write_signature(*entry, graph, tensors));
     }
@@ -142,6 +143,7 @@ class CircleWriter {
     std::vector<std::int32_t> numbers;
     std::vector<Offset<wire::Tensor>> tables;
     std::unordered_map<std::string, std::size_t> name_uses;
+    std::span<const Shape> present_sizes;
     bool has_signatures = true;  // for the tensors that are added next
   };
 
@@ -206,10 +208,12 @@ class CircleWriter {
 
     const Value& value = graph.value(id);
     std::vector<std::int32_t> shape, signature;
+    const bool is_sized = static_cast<std::size_t>(id) < tensors.present_sizes.size();
     for (const std::int64_t size : value.type.shape) {
+      const std::int64_t present = is_sized ? tensors.present_sizes[static_cast<std::size_t>(id)][shape.size()] : size;
       if (size > INT32_MAX)
         fail(ErrorKind::Unsupported, "'{}' is {}, but Circle's sizes have 32 bits", value.name, value.type.text());
-      shape.push_back(size == kDynamic ? 1 : static_cast<std::int32_t>(size));
+      shape.push_back(present == kDynamic ? 1 : static_cast<std::int32_t>(present));
       signature.push_back(static_cast<std::int32_t>(size));
     }
     const Encoding* blocks = block_encoding(value);

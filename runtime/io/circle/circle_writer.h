@@ -13,6 +13,8 @@ struct CircleLayout {
   // Moves the outputs' shape signatures into Circlet's metadata. onert cannot allocate an output that has one, unless
   // its size follows from the inputs' shapes without arithmetic.
   bool hides_output_signatures = false;
+  // By value of the first graph: what its dynamic sizes are at present. Without these, the file says 1.
+  std::vector<Shape> present_sizes;
 };
 
 // Writes a model of the Circle dialect, with its other signatures. The same model gives the same bytes. Values that

@@ -61,6 +61,16 @@ TEST(Library, BlamesAWrongKernel) {
   EXPECT_EQ(verdict.source_nodes, std::vector<std::string>{"gelu"});
 }
 
+TEST(Library, TakesARunnerAndAPrecision) {
+  EXPECT_NE(verify(kModel, "", {{"precision", "float16"}}).text.find("accuracy in float16"), std::string::npos);
+  try {
+    verify(kModel, "", {{"runner", "false"}, {"runner-timeout", "30"}});
+    ADD_FAILURE() << "a runner that always fails gave a verdict";
+  } catch (const Failure& failure) {
+    EXPECT_NE(std::string(failure.what()).find("runs nothing at all"), std::string::npos) << failure.what();
+  }
+}
+
 TEST(Library, RefusesAKernelThatCannotBeChecked) {
   const KernelFunction same = [](const Operands& operands) { return std::vector{operands[0]}; };
   const KernelFunction nothing = [](const Operands&) { return std::vector<Array>(); };
