@@ -111,6 +111,7 @@ double traffic_of(const Execution& execution, const Step& step) {
     const Tensor& tensor = execution.value(id);
     return tensor.defined() ? static_cast<double>(tensor.size()) * static_cast<double>(byte_width(tensor.dtype())) : 0;
   };
+  if (step.kernel == "update_state") return 0;  // only the new rows move
   const Graph& graph = execution.graph();
   double written = 0;
   for (const ValueId id : step.fast ? step.outputs : graph.nodes[step.nodes[0]].outputs) written += bytes(id);

@@ -51,34 +51,4 @@ void BatchedProduct::run(const float* left, const float* right, float* out, Scra
                 });
 }
 
-Attention::Attention(Layout layout)
-    : layout_(std::move(layout)), scores_(layout_.depth, layout_.keys), mixture_(layout_.keys, layout_.value_depth) {}
-
-void Attention::run(const float* query, const float* key, const float* value, const float* mask, float* out,
-                    Scratch& scratch, Parallel& parallel) const {
-  const Loops& table = loops();
-  const Layout& at = layout_;
-  const Index keys_size = round_up(scores_.packed_size(), kLineFloats);
-  const Index values_size = round_up(mixture_.packed_size(), kLineFloats);
-  const Index stride = round_up(at.keys, kLineFloats);
-  const Index batch = std::clamp<Index>(4096 / stride / table.tile_rows, 3, 8) * table.tile_rows;
-  const auto attend = [&](Index head, Index first, Index count, float* keys) {
-    float* values = keys + keys_size;
-    float* scores = values + values_size;
-    scores_.pack(at.key.at(key, head), keys);
-    mixture_.pack(at.value.at(value, head), values);
-    for (const Index end = first + count; first < end; first += batch) {
-      const Index rows = std::min(batch, end - first);
-      scores_.run(rows_from(at.query.at(query, head), first), rows, keys, nullptr, {}, scores, stride);
-      const float* bias = mask != nullptr ? rows_from(at.mask.at(mask, head), first).data : nullptr;
-      table.softmax_rows(scores, {bias, at.mask.row_stride, 1}, at.scale, at.zero_masked_rows, scores, stride, rows,
-                         at.keys);
-      float* to = out + at.out.offsets[static_cast<std::size_t>(head)] + first * at.out.row_stride;
-      mixture_.run({scores, stride}, rows, values, nullptr, {}, to, at.out.row_stride);
-    }
-  };
-  for_each_band(at.query.count(), at.queries, at.queries * (keys_size + values_size) / 8,
-                keys_size + values_size + batch * stride, scratch, parallel, attend);
-}
-
 }  // namespace circlet::fast

@@ -32,27 +32,4 @@ class BatchedProduct {
   Product product_;
 };
 
-// out[i] = softmax(scale * queries[i] * keys[i] + mask[i]) * values[i], a few rows at a time, so that the scores stay
-// in the cache. It rounds as Product and softmax do, one after the other.
-class Attention {
- public:
-  struct Layout {
-    Index queries = 1, keys = 1, depth = 1, value_depth = 1;
-    // Rows are contiguous, but for `key` [depth, keys] and `value` [keys, value_depth].
-    Matrices query, key, value, out;
-    Matrices mask;  // No offsets where there is none.
-    float scale = 1;
-    bool zero_masked_rows = false;  // Otherwise a row that is all -infinity gives NaN.
-  };
-
-  explicit Attention(Layout layout);
-
-  void run(const float* query, const float* key, const float* value, const float* mask, float* out, Scratch& scratch,
-           Parallel& parallel) const;
-
- private:
-  Layout layout_;
-  Product scores_, mixture_;
-};
-
 }  // namespace circlet::fast

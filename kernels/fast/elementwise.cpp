@@ -26,6 +26,18 @@ void clamp(Clamp limits, const float* in, float* out, Index count, Parallel& par
                 [&](Index first, Index span) { loops().clamp(limits, in + first, out + first, span); });
 }
 
+void widen(Half half, const void* in, float* out, Index count, Parallel& parallel) {
+  for_each_span(parallel, count, 1, [&](Index first, Index span) {
+    loops().widen[static_cast<int>(half)](static_cast<const std::uint16_t*>(in) + first, out + first, span);
+  });
+}
+
+void narrow(Half half, const float* in, void* out, Index count, Parallel& parallel) {
+  for_each_span(parallel, count, 1, [&](Index first, Index span) {
+    loops().narrow[static_cast<int>(half)](in + first, static_cast<std::uint16_t*>(out) + first, span);
+  });
+}
+
 Combine::Combine(Binary operation, Sizes shape, Sizes left_strides, Sizes right_strides, Sizes out_strides, Clamp clamp)
     : operation_(operation), nest_(shape, out_strides, left_strides, right_strides), clamp_(clamp) {}
 

@@ -9,6 +9,10 @@ namespace circlet::fast {
 void map(Unary function, const float* in, float* out, Index count, Parallel& parallel);
 void clamp(Clamp limits, const float* in, float* out, Index count, Parallel& parallel);
 
+// From half precision, which is exact, and to the nearest value of it.
+void widen(Half half, const void* in, float* out, Index count, Parallel& parallel);
+void narrow(Half half, const float* in, void* out, Index count, Parallel& parallel);
+
 // A binary operation on strided operands, which broadcast where a stride is zero.
 class Combine {
  public:

@@ -1,6 +1,8 @@
 #include "kernels/fast/gather.h"
 
 #include <atomic>
+#include <cstring>
+#include <numeric>
 
 #include "kernels/fast/loops.h"
 #include "kernels/fast/split.h"
@@ -12,7 +14,48 @@ namespace {
 constexpr Index kBatch = 2048;
 constexpr Index kWord = sizeof(float);
 
+// Calls use(i, slice) for each row of coordinates, up to the first that is out of range.
+template <typename Use>
+bool for_each_slice(const Slices& slices, const void* indices, Use use) {
+  const auto walk = [&](const auto* coordinate) {
+    for (Index i = 0; i < slices.count; ++i) {
+      Index slice = 0;
+      for (const std::int64_t size : slices.sizes) {
+        if (*coordinate < 0 || *coordinate >= size) return false;
+        slice = slice * size + *coordinate++;
+      }
+      use(i, slice);
+    }
+    return true;
+  };
+  return slices.wide_indices ? walk(static_cast<const std::int64_t*>(indices))
+                             : walk(static_cast<const std::int32_t*>(indices));
+}
+
 }  // namespace
+
+bool Slices::gather(const void* in, const void* indices, void* out) const {
+  return for_each_slice(*this, indices, [&](Index i, Index slice) {
+    std::memcpy(static_cast<char*>(out) + i * bytes, static_cast<const char*>(in) + slice * bytes,
+                static_cast<std::size_t>(bytes));
+  });
+}
+
+bool Slices::scatter(const void* updates, const void* indices, void* out) const {
+  const Loops& table = loops();
+  const Index length = bytes / kWord;
+  auto* sums = static_cast<float*>(out);
+  std::fill_n(sums, std::accumulate(sizes.begin(), sizes.end(), length, std::multiplies()), 0.0F);
+  return for_each_slice(*this, indices, [&](Index i, Index slice) {
+    const float* from = static_cast<const float*>(updates) + i * length;
+    float* to = sums + slice * length;
+    if (length == 1) {
+      *to += *from;
+    } else {
+      table.combine(Binary::kAdd, {to, 0, 1}, {from, 0, 1}, {}, to, 0, 1, length);
+    }
+  });
+}
 
 bool Gather::run(const void* in, const void* indices, void* out, Parallel& parallel) const {
   const Loops& table = loops();

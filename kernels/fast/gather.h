@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "kernels/fast/memory.h"
 
 namespace circlet::fast {
@@ -26,6 +28,18 @@ struct GatherElements {
 
   // False, with `out` unspecified, if an index is out of range. Nothing is read through such an index.
   [[nodiscard]] bool run(const void* in, const void* indices, void* out, Parallel& parallel) const;
+};
+
+// Moves the slices that rows of coordinates point to. Both return false if a coordinate is out of range.
+struct Slices {
+  std::vector<std::int64_t> sizes;  // Of the axes that a row of coordinates covers.
+  Index count = 0;                  // Of such rows.
+  Index bytes = 0;                  // Of a slice.
+  bool wide_indices = false;
+
+  [[nodiscard]] bool gather(const void* in, const void* indices, void* out) const;
+  // Adds float32 slices to zeros, in order, so that the error is that of the plain sum.
+  [[nodiscard]] bool scatter(const void* updates, const void* indices, void* out) const;
 };
 
 }  // namespace circlet::fast

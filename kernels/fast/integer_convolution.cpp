@@ -36,7 +36,8 @@ std::vector<std::int64_t> IntegerConvolution::bias_for(const IntegerLayer& layer
   const Index depth = std::ssize(layer.weights) / std::ssize(bias);
   auto weights = layer.weights.begin();
   for (std::size_t o = 0; method == Method::kQuads && o < bias.size(); ++o, weights += depth) {
-    bias[o] -= (layer.in.zero_point + flip_of(layer.in)) * std::accumulate(weights, weights + depth, std::int64_t{0});
+    bias[o] -=
+        (layer.in.zero_point + lift_of(loops(), layer.in)) * std::accumulate(weights, weights + depth, std::int64_t{0});
   }
   return bias;
 }
@@ -83,7 +84,7 @@ void IntegerConvolution::run(const void* in, void* out, Scratch& scratch, Parall
   float* staged = scratch.take<float>(patches_.padded_size());
   const Index pixel_size = pixel_words_ * terms_per_word();
   if (method_ == Method::kQuads) {
-    const auto zero = static_cast<std::uint8_t>(in_.zero_point + flip_of(in_));
+    const auto zero = static_cast<std::uint8_t>(in_.zero_point + lift_of(*table_, in_));
     stage_image(*table_, patches_, channels_, pixel_size, in, in_, zero, reinterpret_cast<std::uint8_t*>(staged),
                 parallel);
   } else {

@@ -1,5 +1,7 @@
 #include "kernels/fast/isa.h"
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
@@ -22,6 +24,9 @@ void install(Loops& table);
 }
 #elif defined(__aarch64__)
 namespace neon {
+void install(Loops& table);
+}
+namespace neon_dot {
 void install(Loops& table);
 }
 #endif
@@ -58,7 +63,7 @@ std::atomic<Isa>& chosen() {
 }  // namespace
 
 std::string_view isa_name(Isa isa) {
-  constexpr std::string_view kNames[] = {"portable", "avx2", "avx512", "neon"};
+  constexpr std::string_view kNames[] = {"portable", "avx2", "avx512", "neon", "neon_dot"};
   return kNames[static_cast<int>(isa)];
 }
 
@@ -73,6 +78,7 @@ std::vector<Isa> supported_isas() {
   }
 #elif defined(__aarch64__)
   isas.push_back(Isa::kNeon);
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) isas.push_back(Isa::kNeonDot);
 #endif
   return isas;
 }
@@ -91,6 +97,8 @@ const Loops& loops() {
 #elif defined(__aarch64__)
     case Isa::kNeon:
       return installed<neon::install>();
+    case Isa::kNeonDot:
+      return installed<neon_dot::install>();
 #endif
     default:
       return installed<portable::install>();

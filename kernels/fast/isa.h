@@ -5,7 +5,7 @@
 
 namespace circlet::fast {
 
-enum class Isa { kPortable, kAvx2, kAvx512, kNeon };
+enum class Isa { kPortable, kAvx2, kAvx512, kNeon, kNeonDot };
 
 std::string_view isa_name(Isa isa);
 

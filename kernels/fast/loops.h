@@ -86,6 +86,7 @@ struct IntegerLoops {
   using TileLoop = void (*)(const Tile& tile);  // Writes whole vectors of int32 sums to `out`, and no more.
   TileLoop multiply_pairs[kMostTileRows][kMostTileVectors];
   TileLoop multiply_quads[kMostTileRows][kMostTileVectors];  // Null where the instruction set has none.
+  bool signed_quads;                                         // Whether the left bytes are signed too.
 
   // To 8 bits. Rows of `sums` have room for a whole last vector.
   void (*requantize)(const std::int32_t* sums, Index sums_stride, Index rows, Index count,
@@ -125,6 +126,9 @@ struct Loops {
   void (*combine)(Binary operation, const Rows& left, const Rows& right, Clamp clamp, float* out, Index out_stride,
                   Index rows, Index count);
 
+  void (*widen[2])(const void* in, float* out, Index count);  // These two are indexed by Half.
+  void (*narrow[2])(const float* in, void* out, Index count);
+
   float (*reduce_row)(Reduction reduction, const float* in, Index count);
   void (*reduce_columns)(Reduction reduction, const float* in, Index stride, Index rows, Index count, float* out);
   // softmax(in * scale + bias), bias being optional. A row of only -infinity gives zeros if `zero_masked`.
@@ -145,6 +149,16 @@ struct Loops {
   // False if any sum is not finite.
   bool (*winograd_output[2])(const float* points, Index point_stride, const WinogradPatch& patch, const float* bias,
                              const float* addend, Clamp clamp, float* image);
+
+  // How many keys there are up to the last that a row of a mask shows. All of them, if it shows none.
+  Index (*seen_keys)(const float* mask, Index count);
+  // Rows of `scores` have room for a whole last vector.
+  void (*score_keys)(const float* const* queries, Index rows, const Rows& keys, Index count, Index depth, float* scores,
+                     Index stride);
+  void (*mix_values)(const float* weights, Index stride, Index rows, const Rows& values, Index count, Index depth,
+                     float* const* out);
+  void (*rotate_rows)(const Rows& in, const float* cosines, const float* sines, Index table_stride, float* out,
+                      Index out_stride, Index rows, Index half);
 
   // Each makes one output row of one image.
   void (*depthwise_row)(const Window& window, Index row, const float* image, const float* filter, const float* bias,

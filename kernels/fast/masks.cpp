@@ -98,6 +98,23 @@ void power(const float* bases, const float* exponents, float* out, Index count) 
   for (Index i = 0; i < count; ++i) out[i] = std::pow(bases[i], exponents[i]);
 }
 
+void reduce_whole(Reduction reduction, Element element, const void* in, Index rows, Index count, void* out) {
+  const auto as = [=]<typename T>(T) {
+    const auto apply = [=](auto combined) {
+      for (Index row = 0; row < rows; ++row) {
+        const T* from = static_cast<const T*>(in) + row * count;
+        T total = from[0];
+        for (Index i = 1; i < count; ++i) total = static_cast<T>(combined(total, from[i]));
+        static_cast<T*>(out)[row] = total;
+      }
+    };
+    if (reduction == Reduction::kSum) return apply(std::plus<std::make_unsigned_t<T>>());
+    if (reduction == Reduction::kMaximum) return apply([](T a, T b) { return std::max(a, b); });
+    apply([](T a, T b) { return std::min(a, b); });
+  };
+  element == Element::kInt32 ? as(std::int32_t{}) : as(std::int64_t{});
+}
+
 void reduce_flags(bool all, const bool* in, Index rows, Index count, bool* out) {
   for (Index row = 0; row < rows; ++row) {
     const bool found = std::memchr(in + row * count, all ? 0 : 1, static_cast<std::size_t>(count)) != nullptr;

@@ -32,6 +32,9 @@ void combine_whole(Binary operation, Element element, const void* left, const vo
 // The C library's powf, which is within 2 u.
 void power(const float* bases, const float* exponents, float* out, Index count);
 
+// Over each row of int32 or int64: the sum, which wraps round, the maximum or the minimum.
+void reduce_whole(Reduction reduction, Element element, const void* in, Index rows, Index count, void* out);
+
 // Whether any, or with `all` every, element of each row is set.
 void reduce_flags(bool all, const bool* in, Index rows, Index count, bool* out);
 

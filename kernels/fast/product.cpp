@@ -25,6 +25,7 @@ struct Product::Job {
   const Epilogue& epilogue;
   float* out;
   Index out_stride;
+  Index depth;
 };
 
 Product::Product(const std::vector<Segment>& segments, Index columns)
@@ -59,24 +60,42 @@ double Product::error_factor(Index depth) {
 
 void Product::pack(MatrixView right, float* packed, Parallel& parallel) const {
   for_each_run(parallel, panels_, packed_size() / panels_, [&](Index first, Index end) {
-    for (Index i = first; i < end; ++i) {
-      const auto [column, width] = panel(i);
-      const Index columns = std::min(width, columns_ - column);
-      const float* from = right.data + column * right.column_stride;
-      float* to = packed + column * depth_;
-      if (columns < width) std::fill_n(to, width * depth_, 0.0F);
-      if (right.column_stride == 1) {
-        table_->copy_rows(reinterpret_cast<const char*>(from), right.row_stride * kWord, reinterpret_cast<char*>(to),
-                          width * kWord, depth_, columns * kWord);
-      } else if (right.row_stride == 1) {
-        table_->transpose_words(from, right.column_stride, to, width, columns, depth_);
-      } else {
-        for (Index k = 0; k < depth_; ++k) {
-          for (Index j = 0; j < columns; ++j) to[k * width + j] = from[k * right.row_stride + j * right.column_stride];
-        }
-      }
-    }
+    for (Index i = first; i < end; ++i) pack_panel(panel(i), depth_, right, packed);
   });
+}
+
+void Product::pack_panel(Panel strip, Index depth, MatrixView right, float* packed) const {
+  const Index width = strip.width, columns = std::min(width, columns_ - strip.column);
+  const float* from = right.data + strip.column * right.column_stride;
+  float* to = packed + strip.column * depth_;
+  if (columns < width) std::fill_n(to, width * depth, 0.0F);
+  if (right.column_stride == 1) {
+    table_->copy_rows(reinterpret_cast<const char*>(from), right.row_stride * kWord, reinterpret_cast<char*>(to),
+                      width * kWord, depth, columns * kWord);
+  } else if (right.row_stride == 1) {
+    table_->transpose_words(from, right.column_stride, to, width, columns, depth);
+  } else {
+    for (Index k = 0; k < depth; ++k) {
+      for (Index j = 0; j < columns; ++j) to[k * width + j] = from[k * right.row_stride + j * right.column_stride];
+    }
+  }
+}
+
+Index Product::panels_over(Index columns) const {
+  return std::partition_point(strips_.begin(), strips_.end(), [=](Panel strip) { return strip.column < columns; }) -
+         strips_.begin();
+}
+
+void Product::pack_corner(Corner corner, MatrixView right, float* packed) const {
+  for (Index i = 0, end = panels_over(corner.columns); i < end; ++i) pack_panel(panel(i), corner.depth, right, packed);
+}
+
+void Product::run_corner(Corner corner, const LeftRows& left, Index rows, const float* packed, float* out,
+                         Index out_stride) const {
+  for (Index first = 0; first < rows; first += kMostBlockRows) {
+    run_part({left, packed, nullptr, {}, out, out_stride, corner.depth}, first, std::min(kMostBlockRows, rows - first),
+             0, panels_over(corner.columns));
+  }
 }
 
 void Product::run(const LeftRows& left, Index rows, const float* packed, const float* bias, const Epilogue& epilogue,
@@ -97,7 +116,7 @@ void Product::run(const LeftRows& left, Index rows, const float* packed, const f
       strips = std::min(panels_, panels_ > 16 * workers ? 4 * workers : workers);
     }
   }
-  const Job job{left, packed, bias, epilogue, out, out_stride};
+  const Job job{left, packed, bias, epilogue, out, out_stride, depth_};
   for_each_task(parallel, bands * strips, [&](Index task, Index) {
     const Index band = task % bands;
     const Index strip = task / bands;
@@ -123,8 +142,10 @@ void Product::run_part(const Job& job, Index first_row, Index rows, Index first_
   tile.out_stride = job.out_stride;
   tile.prefetch_step = std::min(kCacheLine, divide_up(table_->tile_vectors * table_->lanes * kWord, tiles));
   for (const Block& block : blocks_) {
-    const bool last = &block == &blocks_.back();
-    tile.segments = segments_.data() + block.first_segment;
+    if (block.start >= job.depth) break;
+    const bool last = block.start + block.depth >= job.depth;
+    const Segment clipped{block.start, job.depth - block.start};
+    tile.segments = clipped.depth < block.depth ? &clipped : segments_.data() + block.first_segment;
     tile.segment_count = block.segment_count;
     tile.accumulate = block.start != 0;
     tile.clamp = last ? job.epilogue.clamp : Clamp{};

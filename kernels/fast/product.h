@@ -60,6 +60,15 @@ class Product {
   void run(const LeftRows& left, Index rows, const float* packed, const float* bias, const Epilogue& epilogue,
            float* out, Index out_stride, Parallel& parallel = Parallel::serial()) const;
 
+  // The same for only the first rows and columns of `right`, where the left rows are in one piece. Columns are taken
+  // in whole panels, so more of them may be written.
+  struct Corner {
+    Index depth, columns;
+  };
+  void pack_corner(Corner corner, MatrixView right, float* packed) const;
+  void run_corner(Corner corner, const LeftRows& left, Index rows, const float* packed, float* out,
+                  Index out_stride) const;
+
   // A strip of columns, packed as [depth, width] from packed + column * depth, with zeros past the last column.
   struct Panel {
     Index column;
@@ -78,6 +87,8 @@ class Product {
   };
   struct Job;
 
+  void pack_panel(Panel strip, Index depth, MatrixView right, float* packed) const;
+  Index panels_over(Index columns) const;
   void run_part(const Job& job, Index first_row, Index rows, Index first_panel, Index end_panel) const;
 
   const Loops* table_;

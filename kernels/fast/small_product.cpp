@@ -38,28 +38,46 @@ SmallProduct::SmallProduct(const SmallMatrix& weights)
 void SmallProduct::run(const float* left, Index left_stride, Index rows, const float* bias, const Epilogue& epilogue,
                        float* out, Scratch& scratch, Parallel& parallel) const {
   const Job job{left, left_stride, rows, bias, epilogue, out};
-  const Index strips = divide_up(weights_.rows, kStrip);
+  if (rows <= kMostVectors) return multiply_vectors(job, scratch, parallel);
+  const Index strips = divide_up(weights_.rows, kStrip), each = 2 * whole_strip_.packed_size();
   const Index tasks = std::min(strips, tasks_for(parallel, rows * weights_.rows * weights_.depth / 4));
-  const Index each = rows > kMostVectors ? 2 * whole_strip_.packed_size() : 0;
   float* memory = scratch.take<float>(each * workers_of(parallel));
   for_each_task(parallel, tasks, [&](Index task, Index worker) {
-    for (Index strip = share_start(strips, tasks, task); strip < share_start(strips, tasks, task + 1); ++strip) {
-      const Index first = strip * kStrip;
-      if (rows > kMostVectors) {
-        multiply_strip(job, first, memory + worker * each);
-      } else {
-        multiply_vectors(job, first, std::min(kStrip, weights_.rows - first));
-      }
-    }
+    for (Index strip = share_start(strips, tasks, task); strip < share_start(strips, tasks, task + 1); ++strip)
+      multiply_strip(job, strip * kStrip, memory + worker * each);
   });
 }
 
-void SmallProduct::multiply_vectors(const Job& job, Index first, Index count) const {
+void SmallProduct::multiply_vectors(const Job& job, Scratch& scratch, Parallel& parallel) const {
+  const SmallLoops& small = loops_for(*table_, weights_);
+  const Index room = 2 * weights_.depth / kSmallBlock;
+  DigitBlock* digits = scratch.take<DigitBlock>(job.rows * room);
+  Index blocks[kMostVectors] = {};
+  const bool takes_digits = small.to_digits != nullptr && weights_.zero_points == nullptr && weights_.depth < (1 << 30);
+  for (Index row = 0; takes_digits && row < job.rows; ++row)
+    blocks[row] = small.to_digits(weights_, job.left + row * job.left_stride, digits + row * room);
+
+  for_each_run(parallel, divide_up(weights_.rows, kStrip), job.rows * kStrip * weights_.depth / 4,
+               [&](Index strip, Index end) {
+                 const Index begin = strip * kStrip, stop = std::min(end * kStrip, weights_.rows);
+                 for (Index first = begin; first < stop; first += kStrip) {
+                   const Index count = std::min(kStrip, stop - first);
+                   for (Index row = 0; row < job.rows; ++row) {
+                     float* out = job.out + row * weights_.rows + first;
+                     if (blocks[row] > 0) {
+                       small.multiply_digits(weights_, first, count, digits + row * room, blocks[row], out);
+                     } else {
+                       small.multiply(weights_, first, count, job.left + row * job.left_stride, out);
+                     }
+                   }
+                 }
+                 finish_vectors(job, begin, stop - begin);
+               });
+}
+
+void SmallProduct::finish_vectors(const Job& job, Index first, Index count) const {
   const Index stride = weights_.rows;
   float* out = job.out + first;
-  for (Index row = 0; row < job.rows; ++row) {
-    loops_for(*table_, weights_).multiply(weights_, first, count, job.left + row * job.left_stride, out + row * stride);
-  }
   const auto add = [&](const float* terms, Index terms_stride) {
     if (terms == nullptr) return;
     table_->combine(Binary::kAdd, {out, stride, 1}, {terms + first, terms_stride, 1}, {}, out, stride, job.rows, count);

@@ -8,7 +8,9 @@
 namespace circlet::fast {
 
 // out[rows, outputs] = epilogue(left[rows, depth] * weights[outputs, depth] + bias), straight from small weights, of
-// which it keeps no copy. The left operand is not rounded, so the error is within that of Product.
+// which it keeps no copy. The error is within that of Product, and for a few rows on integer weights also this:
+// each element of a row becomes an integer of 24 bits, which moves it by up to 2.1 u of the largest in its block of 32.
+// A block in which half the elements are 64 times smaller than that takes 24 bits more.
 class SmallProduct {
  public:
   explicit SmallProduct(const SmallMatrix& weights);
@@ -20,7 +22,8 @@ class SmallProduct {
  private:
   struct Job;
 
-  void multiply_vectors(const Job& job, Index first, Index count) const;
+  void multiply_vectors(const Job& job, Scratch& scratch, Parallel& parallel) const;
+  void finish_vectors(const Job& job, Index first, Index count) const;
   void multiply_strip(const Job& job, Index first, float* memory) const;
 
   const Loops* table_;

@@ -9,11 +9,16 @@
 // Brings a quantized image into the form that the integer products read. Private to this room.
 namespace circlet::fast {
 
-inline std::uint8_t flip_of(Stored stored) { return stored.type == IntegerType::kInt8 ? 0x80 : 0; }
+// What is added to each byte, to make it signed or unsigned as the products of quads take it.
+inline int lift_of(const Loops& table, Stored stored) {
+  return (stored.type == IntegerType::kInt8 ? 128 : 0) - (table.integer.signed_quads ? 128 : 0);
+}
 
-// As unsigned bytes.
+inline std::uint8_t flip_of(const Loops& table, Stored stored) { return lift_of(table, stored) != 0 ? 0x80 : 0; }
+
+// As such bytes.
 inline void stage(const Loops& table, const char* in, Stored stored, std::uint8_t* out, Index count) {
-  table.integer.flip_bytes(in, flip_of(stored), out, count);
+  table.integer.flip_bytes(in, flip_of(table, stored), out, count);
 }
 
 // As distances from the zero point.
@@ -42,7 +47,7 @@ void stage_image(const Loops& table, const Patches& patches, Index channels, Ind
       Index x = 0;
       if (sizeof(T) == 1 && pixel_size == 4) {
         // A word at a time. What it takes of the next pixel meets weights of zero.
-        for (const std::uint32_t flips = flip_of(stored) * 0x01010101U; (line.inside - x) * channels >= 4; ++x) {
+        for (const std::uint32_t flips = flip_of(table, stored) * 0x01010101U; (line.inside - x) * channels >= 4; ++x) {
           std::uint32_t word = 0;
           std::memcpy(&word, from + x * channels, 4);
           word ^= flips;

@@ -31,6 +31,8 @@ enum class Unary : std::uint8_t {
 // kLeak is the left operand, times the right one where it is negative.
 enum class Binary : std::uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kSquaredDifference, kLeak };
 
+enum class Half : std::uint8_t { kFloat16, kBFloat16 };
+
 enum class Reduction : std::uint8_t { kSum, kMean, kMaximum, kMinimum };
 
 // What a kernel does to a result before it leaves the cache: function(clamp(result + addend)) * factor.

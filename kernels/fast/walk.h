@@ -6,14 +6,15 @@
 namespace circlet::fast {
 
 // Calls body(offsets, rows, columns) on blocks of the last two axes that cover the nest. Private to this room.
+// Each place in the nest is worth `cost` elements.
 template <typename Body>
-void for_each_block(const LoopNest& nest, Parallel& parallel, const Body& body) {
+void for_each_block(const LoopNest& nest, Parallel& parallel, const Body& body, Index cost = 1) {
   if (nest.elements == 0) return;
   constexpr Index kColumnUnit = 64;
   const Index height = nest.rows().size;
   const Index width = nest.columns().size;
   const Index all_rows = nest.elements / width;
-  const Index tasks = tasks_for(parallel, nest.elements);
+  const Index tasks = std::min(nest.elements, tasks_for(parallel, nest.elements * cost));
   const bool by_columns = all_rows < 4 * tasks && width >= tasks * kColumnUnit;
   for_each_task(parallel, tasks, [&](Index task, Index) {
     const auto row_at = [&](Index share) { return share_start(all_rows, tasks, share); };

@@ -108,6 +108,10 @@ Operation cat(const AtenNode& n) {
   return n.t.concatenate(pieces, n.integer(n["dim"]));
 }
 
+Operation cast(const AtenNode& n) {
+  return n["dtype"].is_none() ? identity(n) : n.t.convert(n.self(), n["dtype"].dtype());
+}
+
 AtenReading reshape(const char* sizes) {
   return [=](const AtenNode& n) { return n.t.reshape(n.self(), n.integers(sizes)); };
 }
@@ -121,6 +125,8 @@ AtenReadings aten_movements() {
       {"aten.contiguous.default", identity},
       {"aten.detach.default", identity},
       {"aten.dropout.default", dropout},
+      {"aten.to.dtype", cast},
+      {"aten._to_copy.default", cast},
       {"aten.view.default", reshape("size")},
       {"aten._unsafe_view.default", reshape("size")},
       {"aten.reshape.default", reshape("shape")},

@@ -53,4 +53,9 @@ class CircleNode {
 // For a node that computes on quantized tensors.
 Operation from_quantized(const CircleNode& n);
 
+Operation lstm(const CircleNode& n);
+Operation gru(const CircleNode& n);
+Operation branch(const CircleNode& n);
+Operation loop(const CircleNode& n);
+
 }  // namespace circlet::plan

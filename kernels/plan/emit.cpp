@@ -17,7 +17,7 @@ constexpr std::size_t kLongestViewChain = 8;
 class Emitter {
  public:
   Emitter(const Program& program, Parallel& parallel)
-      : program_(program), graph_(program.graph()), uses_(program), emission_{program, parallel} {
+      : program_(program), graph_(program.graph()), uses_(program), emission_{program, uses_, parallel} {
     emission_.views.resize(program.values.size());
   }
 
@@ -65,7 +65,8 @@ class Emitter {
     const auto reads_through = [&](std::size_t position) {
       if (position == Uses::kNone) return false;
       const Operation& reader = program_.operations[position];
-      return reader.as<Reference>() == nullptr && reader.as<Folded>() == nullptr && reader.epoch == operation.epoch;
+      return reader.as<Reference>() == nullptr && reader.as<Folded>() == nullptr && !reader.calls_graphs() &&
+             reader.epoch == operation.epoch;
     };
     if (!std::all_of(readers.begin(), readers.end(), reads_through)) return false;
     const ValueId operand = operation.operands[0];
@@ -83,6 +84,11 @@ class Emitter {
     return program_.size(id) * static_cast<std::int64_t>(byte_width(program_.dtype(id)));
   }
 
+  std::span<const ValueId> results_in_arena(std::size_t position) const {
+    if (!bodies_[position] || bodies_[position]->keeps_result) return {};
+    return schedule_.steps[position].outputs;
+  }
+
   // For each step, the values in the arena that it is the last to use.
   std::vector<std::vector<ValueId>> last_uses() const {
     const std::size_t steps = schedule_.steps.size();
@@ -97,9 +103,7 @@ class Emitter {
     for (const ValueId id : graph_.outputs) last[index(id)] = steps;
     std::vector<std::vector<ValueId>> ending(steps + 1);
     for (std::size_t position = 0; position < steps; ++position) {
-      if (!bodies_[position]) continue;
-      const ValueId id = schedule_.steps[position].outputs[0];
-      ending[last[index(id)]].push_back(id);
+      for (const ValueId id : results_in_arena(position)) ending[last[index(id)]].push_back(id);
     }
     return ending;
   }
@@ -110,8 +114,7 @@ class Emitter {
     std::vector<std::int64_t> offsets(graph_.values.size());
     for (std::size_t position = 0; position < schedule_.steps.size(); ++position) {
       if (FastStep* body = bodies_[position].get()) {
-        const ValueId result = schedule_.steps[position].outputs[0];
-        offsets[index(result)] = layout.take(bytes_of(result));
+        for (const ValueId id : results_in_arena(position)) offsets[index(id)] = layout.take(bytes_of(id));
         for (FastStep::Temporary& temporary : body->temporaries) temporary.offset = layout.take(temporary.bytes);
         for (const FastStep::Temporary& temporary : body->temporaries)
           layout.release(temporary.offset, temporary.bytes);
@@ -130,9 +133,11 @@ class Emitter {
       FastStep* body = bodies_[position].get();
       if (body == nullptr) continue;
       Step& step = schedule_.steps[position];
-      const ValueId result = step.outputs[0];
-      const std::span bytes(start + offsets[index(result)], static_cast<std::size_t>(bytes_of(result)));
-      step.results = {Tensor::place(program_.dtype(result), program_.shape(result), bytes, arena)};
+      for (const ValueId id : results_in_arena(position)) {
+        const std::span bytes(start + offsets[index(id)], static_cast<std::size_t>(bytes_of(id)));
+        step.results.push_back(Tensor::place(program_.dtype(id), program_.shape(id), bytes, arena));
+      }
+      step.results.resize(step.outputs.size());
       for (const FastStep::Temporary& temporary : body->temporaries)
         body->blocks[temporary.block] = start + temporary.offset;
     }

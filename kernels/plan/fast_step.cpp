@@ -14,7 +14,8 @@ void FastStep::run(const FastCall& call) {
     }
     blocks[input.block] = const_cast<std::byte*>(bytes.data());  // Kernels only read their operands.
   }
-  blocks[kResultBlock] = call.outputs[0]->mutable_bytes().data();
+  for (std::size_t i = 0; i < result_blocks.size() && !keeps_result; ++i)
+    blocks[result_blocks[i]] = call.outputs[i]->mutable_bytes().data();
   const Frame frame{blocks.data(), *scratch, call, call.parallel};
   for (const Launch& launch : launches) launch(frame);
 }

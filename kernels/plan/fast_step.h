@@ -48,7 +48,9 @@ struct FastStep {
     std::int64_t offset = 0;  // In the arena.
   };
 
+  bool keeps_result = false;  // The kernel has memory of its own for the result, and hands that out.
   std::vector<std::byte*> blocks{nullptr};
+  std::vector<std::size_t> result_blocks{kResultBlock};
   std::vector<Input> inputs;
   std::vector<Temporary> temporaries;
   std::vector<Tensor> constants;  // Kept alive for `blocks`.

@@ -102,6 +102,40 @@ Operation gather(const CircleNode& n) {
   return n.t.gather(n[0], n.t.axis(n.integer("axis"), n.t.shape(n[0]).size()), n[1], false);
 }
 
+Operation move_slices(const CircleNode& n, ValueId data, ValueId indices, bool scatters) {
+  const Shape& result = n.t.ruled_shape(0);
+  const Shape rows = n.t.index_shape(indices), whole = scatters ? result : n.t.shape(data);
+  expect(!rows.empty() && rows.back() <= std::ssize(whole) && (!scatters || n.t.type(data).dtype == DType::Float32));
+  Shape picked(rows.begin(), rows.end() - 1);
+  picked.insert(picked.end(), whole.begin() + rows.back(), whole.end());
+  expect(picked == (scatters ? n.t.shape(data) : result));
+  return {MoveSlices{static_cast<std::size_t>(rows.back()), scatters}, {data, indices}, {n.t.type(data).dtype, result}};
+}
+
+Operation top_k(const CircleNode& n) {
+  Shape sizes = n.t.float_shape(n[0]);
+  const Shape k = n.integers(1);
+  expect(!sizes.empty() && k.size() == 1 && k[0] > 0 && k[0] <= sizes.back());
+  sizes.back() = k[0];
+  return {
+      .work = TopK{}, .operands = {n[0]}, .type = {DType::Float32, sizes}, .further_types = {{DType::Int32, sizes}}};
+}
+
+Operation rope(const CircleNode& n) {
+  const Shape sizes = n.t.float_shape(n[0]), table = n.t.float_shape(n[1]);
+  expect(n.name("mode", "GPT_NEOX") == "GPT_NEOX" && n.t.float_shape(n[2]) == table && !table.empty());
+  expect(broadcast_shape(sizes, table) == sizes && table.back() == sizes.back() && sizes.back() % 2 == 0);
+  return {Rotate{}, {n[0], n[2], n[1]}, n.t.type(n[0])};
+}
+
+Operation update_slice(const CircleNode& n) {
+  const TensorType &base = n.t.type(n[0]), &part = n.t.type(n[1]);
+  expect(base.dtype == part.dtype && base.shape.size() == part.shape.size() &&
+         std::equal(part.shape.begin(), part.shape.end(), base.shape.begin(), std::less_equal()));
+  expect(n.t.index_shape(n[2]) == Shape{std::ssize(base.shape)});
+  return {UpdateBlock{}, {n[0], n[1], n[2]}, base};
+}
+
 Operation concatenation(const CircleNode& n) {
   expect(n.name("fused_activation_function", "NONE") == "NONE");
   return n.t.concatenate(n.node.inputs, n.integer("axis"));
@@ -236,6 +270,7 @@ const Readings& movements() {
       {"DEPTH_TO_SPACE", move_blocks},
       {"SPACE_TO_DEPTH", move_blocks},
       {"GATHER", gather},
+      {"DYNAMIC_UPDATE_SLICE", update_slice},
       {"CONCATENATION", concatenation},
       {"RESIZE_NEAREST_NEIGHBOR", resize_nearest},
   };
@@ -305,6 +340,15 @@ const Readings& computations() {
       {"MAX_POOL_2D", [](const CircleNode& n) { return pool(n, fast::Pooling::kMaximum); }},
       {"AVERAGE_POOL_2D", [](const CircleNode& n) { return pool(n, fast::Pooling::kMeanOfInside); }},
       {"RESIZE_BILINEAR", resize_bilinear},
+      {"GATHER_ND", [](const CircleNode& n) { return move_slices(n, n[0], n[1], false); }},
+      {"SCATTER_ND", [](const CircleNode& n) { return move_slices(n, n[1], n[0], true); }},
+      {"TOPK_V2", top_k},
+      {"ROPE", rope},
+      {"LSTM", lstm},
+      {"UNIDIRECTIONAL_SEQUENCE_LSTM", lstm},
+      {"GRU", gru},
+      {"IF", branch},
+      {"WHILE", loop},
   };
   return readings;
 }
@@ -336,7 +380,8 @@ std::vector<Operation> from_circle(Translation& translation) {
   std::vector<Operation> moves = read_movement(n);
   for (std::size_t i = 0; any_quantized && i < moves.size(); ++i) {
     // Only elements that keep their scale are moved as they are.
-    const std::size_t moved = moves[i].as<Gather>() != nullptr ? 1 : moves[i].operands.size();
+    const bool ends_with_indices = moves[i].as<Gather>() != nullptr || moves[i].as<UpdateBlock>() != nullptr;
+    const std::size_t moved = moves[i].operands.size() - (ends_with_indices ? 1 : 0);
     expect(quantized(n.node.outputs[i]) && n.result(i).quantization->scales.size() == 1);
     for (std::size_t slot = 0; slot < moved; ++slot) {
       const ValueId id = moves[i].operands[slot];
@@ -353,7 +398,7 @@ std::vector<Operation> from_circle(Translation& translation) {
   if (only_weights) {
     expect(codes_of(translation.type(n[1]).dtype).has_value());
     n.operands[1] = translation.constant(as_float32(translation.content(n[1]), *graph.value(n[1]).quantization));
-  } else if (any_quantized) {
+  } else if (any_quantized && !(n.node.op.ends_with("LSTM") && !quantized(n[0]))) {
     return {from_quantized(n)};
   }
 

@@ -95,6 +95,58 @@ class Fuser {
             {group.back()->operands[0], group.back()->operands[1], last.operands[1], mask}, group);
   }
 
+  // Keys and values that are repeated for each query head of a group are read where they are.
+  void shared_heads(Operation& last) {
+    auto* attention = last.as<Attention>();
+    if (attention == nullptr || last.type.shape.size() < 3) return;
+    std::vector<Operation*> keys, values;
+    const std::int64_t repeats = repeats_of_heads(last, 1, keys);
+    if (repeats == 0 || repeats_of_heads(last, 2, values) != repeats) return;
+    const auto read_through = [&](ValueId& operand, const std::vector<Operation*>& group) {
+      Shape shape = program_.shape(operand);
+      shape.end()[-3] /= repeats;
+      shape.insert(shape.end() - 2, 1);
+      operand = group.back()->operands[0];
+      for (Operation* member : group) absorb(last, *member);
+      return shape;
+    };
+    attention->shared_keys = read_through(last.operands[1], keys);
+    attention->shared_values = read_through(last.operands[2], values);
+  }
+
+  // x * cosines + concatenate(-high, low) * sines, where low and high are the halves of x's rows.
+  void rotary(Operation& last) {
+    if (!is(&last, Binary::kAdd)) return;
+    Operation *straight = private_source(last, last.operands[0]), *across = private_source(last, last.operands[1]);
+    if (!is(straight, Binary::kMultiply) || !is(across, Binary::kMultiply)) return;
+    const ValueId x = straight->operands[0], cosines = straight->operands[1], sines = across->operands[1];
+    Operation* turned = private_source(last, across->operands[0]);
+    if (turned == nullptr || turned->as<Concatenate>() == nullptr || turned->operands.size() != 2) return;
+    Operation *negated = private_source(last, turned->operands[0]), *low = private_source(last, turned->operands[1]);
+    Operation* high = is(negated, Unary::kNegate) ? private_source(last, negated->operands[0]) : nullptr;
+    const Shape& table = program_.shape(cosines);
+    if (!is_half(low, x, 0) || !is_half(high, x, 1) || !keeps_shape(*turned, x) || !keeps_shape(last, x) ||
+        table != program_.shape(sines) || table.empty() || table.back() != last.type.shape.back()) {
+      return;
+    }
+    replace(last, Rotate{}, {x, cosines, sines}, {straight, across, turned, negated, low, high});
+  }
+
+  // A gather from rows and their updates, which is how a converter spells a scatter.
+  void update(Operation& last) {
+    const auto* gather = last.as<Gather>();
+    Operation* both = gather != nullptr && !gather->wraps ? private_source(last, last.operands[0]) : nullptr;
+    if (both == nullptr || both->as<Concatenate>() == nullptr || both->operands.size() != 2) return;
+    const std::size_t axis = both->as<Concatenate>()->axis;
+    const Shape& base = program_.shape(both->operands[0]);
+    if (product(base, 0, axis) != gather->outer || both->type.shape[axis] != gather->size ||
+        program_.size(last.operands[1]) != base[axis]) {
+      return;
+    }
+    replace(last, UpdateRows{gather->outer, base[axis], gather->size - base[axis], gather->inner},
+            {both->operands[0], both->operands[1], last.operands[1]}, {both});
+  }
+
   // A pad of the rows and columns before a window becomes the window's own padding.
   void padding(Operation& last) {
     const auto [window, element] = padded_window(last);
@@ -125,8 +177,8 @@ class Fuser {
     const std::vector<std::size_t>& readers = uses_.readers(first.result);
     if (readers.size() != 1 || readers[0] == Uses::kNone) return;
     Operation& next = program_.operations[readers[0]];
-    if (next.epoch != first.epoch || !(takes_view(first, next) || takes_map(first, next) || takes_operand(first, next)))
-      return;
+    if (next.epoch != first.epoch || first.stands_alone() || next.stands_alone()) return;
+    if (!(takes_view(first, next) || takes_map(first, next) || takes_operand(first, next))) return;
     first.result = next.result;
     std::swap(first, next);
     absorb(next, first);
@@ -168,7 +220,51 @@ class Fuser {
   Operation* private_source(const Operation& last, ValueId id, std::size_t reads = 1) {
     if (uses_.producer(id) == Uses::kNone || uses_.readers(id).size() != reads) return nullptr;
     Operation& source = program_.operations[uses_.producer(id)];
-    return source.epoch == last.epoch && source.result == id ? &source : nullptr;
+    return source.epoch == last.epoch && source.result == id && !source.stands_alone() && !last.stands_alone()
+               ? &source
+               : nullptr;
+  }
+
+  // Whether the operation takes the first or the second half of each row of x.
+  bool is_half(const Operation* operation, ValueId x, std::int64_t which) const {
+    const View* view = operation != nullptr ? operation->as<View>() : nullptr;
+    if (view == nullptr || view->kind != View::Kind::kSlice || operation->operands[0] != x) return false;
+    Shape sizes = program_.shape(x), starts(sizes.size(), 0);
+    if (sizes.empty() || sizes.back() % 2 != 0) return false;
+    sizes.back() /= 2;
+    starts.back() = which * sizes.back();
+    return view->sizes == sizes && operation->type.shape == sizes && view->starts == starts &&
+           view->steps == Shape(sizes.size(), 1);
+  }
+
+  // How many times in a row an operand of attention holds each of its matrices, or 0. `group` is what repeats them.
+  std::int64_t repeats_of_heads(const Operation& last, std::size_t slot, std::vector<Operation*>& group) {
+    const Shape &shape = program_.shape(last.operands[slot]), &result = last.type.shape;
+    if (!std::equal(shape.begin(), shape.end() - 2, result.begin(), result.end() - 2)) return 0;
+    Operation* source = group.emplace_back(private_source(last, last.operands[slot]));
+    const auto is_view = [&](View::Kind kind) {
+      return source != nullptr && source->as<View>() != nullptr && source->as<View>()->kind == kind;
+    };
+    if (is_view(View::Kind::kReshape)) source = group.emplace_back(private_source(last, source->operands[0]));
+    if (source == nullptr || (!is_view(View::Kind::kBroadcast) && source->as<Gather>() == nullptr)) return 0;
+    const std::int64_t matrix = shape.back() * shape.end()[-2];
+    const std::int64_t repeats = element_count(shape) / program_.size(source->operands[0]);
+    if (repeats < 2 || shape.end()[-3] % repeats != 0) return 0;
+    if (const auto* gather = source->as<Gather>()) {
+      const Tensor& picks = program_.facts(source->operands[1]).content;
+      if (!picks.defined() || gather->inner != matrix || picks.size() != gather->size * repeats) return 0;
+      for (std::int64_t i = 0; i < picks.size(); ++i) {
+        if (picks.integer(i) != i / repeats) return 0;
+      }
+      return repeats;
+    }
+    const View& view = *source->as<View>();
+    const auto seen = Layout::dense(view.as)
+                          .broadcast(view.sizes)
+                          .reshaped({element_count(shape) / repeats / matrix, repeats, matrix});
+    const bool fits = seen && seen->strides[1] == 0 && (seen->shape[0] == 1 || seen->strides[0] == matrix) &&
+                      (matrix == 1 || seen->strides[2] == 1);
+    return fits ? repeats : 0;
   }
 
   // How many elements a mean over the last axes, which it keeps, takes for each result. Otherwise 0.
@@ -265,8 +361,8 @@ class Fuser {
 }  // namespace
 
 void fuse(Program& program) {
-  for (const auto rule :
-       {&Fuser::clamp, &Fuser::silu, &Fuser::normalization, &Fuser::attention, &Fuser::padding, &Fuser::epilogue}) {
+  for (const auto rule : {&Fuser::clamp, &Fuser::silu, &Fuser::normalization, &Fuser::attention, &Fuser::shared_heads,
+                          &Fuser::rotary, &Fuser::update, &Fuser::padding, &Fuser::epilogue}) {
     Fuser fuser(program);
     for (Operation& operation : program.operations) (fuser.*rule)(operation);
   }

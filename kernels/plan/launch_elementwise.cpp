@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "kernels/fast/elementwise.h"
+#include "kernels/fast/ranking.h"
 #include "kernels/fast/statistics.h"
 #include "kernels/plan/launches.h"
 #include "kernels/plan/translation.h"
@@ -9,7 +10,8 @@ namespace circlet::plan {
 namespace {
 
 fast::Element element_of(const StepBuilder& step, std::size_t slot) {
-  return *mask_element(step.program().dtype(step.operation().operands[slot]));
+  return mask_element(step.program().dtype(step.operation().operands[slot]))
+      .value_or(fast::Element::kFloat32);  // widened
 }
 
 }  // namespace
@@ -64,11 +66,14 @@ void add_launches(const Power&, StepBuilder& step) {
 }
 
 void add_launches(const Convert&, StepBuilder& step) {
+  step.describe("cast");
+  if (const auto half = half_of(step.operation().type.dtype)) return step.narrow(*half, step.operand(0), step.result());
+  const auto half = half_of(step.program().dtype(step.operation().operands[0]));
+  if (half && !step.operation().widens) return step.widen(*half, step.operand(0), step.result());
   step.launch([from = element_of(step, 0), to = *mask_element(step.operation().type.dtype), in = step.dense_operand(0),
                out = step.result().start(), count = step.result_size()](const Frame& f) {
     fast::convert(from, f.at<std::byte>(in), to, f.at<std::byte>(out), count);
   });
-  step.describe("cast");
 }
 
 void add_launches(const Compare& compare, StepBuilder& step) {
@@ -92,13 +97,13 @@ void add_launches(const Select&, StepBuilder& step) {
 void add_launches(const Reduce& reduce, StepBuilder& step) {
   Array operand = step.operand(0);
   const Shape shape = operand.layout.shape;
-  const bool flags = step.operation().type.dtype == DType::Bool;
+  const fast::Element element = *mask_element(step.operation().type.dtype);
   const std::int64_t count = element_count(shape) / step.result_size();
   const auto& reduced = reduce.reduced;
   const auto first = static_cast<std::size_t>(std::find(reduced.begin(), reduced.end(), true) - reduced.begin());
   const auto end = static_cast<std::size_t>(reduced.rend() - std::find(reduced.rbegin(), reduced.rend(), true));
   std::int64_t inner = product(shape, end, shape.size());
-  if (product(shape, first, end) != count || flags) {
+  if (product(shape, first, end) != count || element != fast::Element::kFloat32) {
     // The reduced axes are brought together, at the end.
     Shape order = identity_order(shape.size());
     std::stable_partition(order.begin(), order.end(),
@@ -108,11 +113,22 @@ void add_launches(const Reduce& reduce, StepBuilder& step) {
   }
   step.launch([=, reduction = reduce.reduction, in = step.dense(operand).start(), out = step.result().start(),
                outer = step.result_size() / inner](const Frame& f) {
-    if (flags)
+    if (element == fast::Element::kInt32 || element == fast::Element::kInt64)
+      return fast::reduce_whole(reduction, element, f.at<std::byte>(in), outer, count, f.at<std::byte>(out));
+    if (element == fast::Element::kBool)
       return fast::reduce_flags(reduction == fast::Reduction::kMinimum, f.at<bool>(in), outer, count, f.at<bool>(out));
     fast::reduce(reduction, f.at(in), outer, count, inner, f.at(out), f.parallel);
   });
   step.describe("reduce", static_cast<double>(element_count(shape)));
+}
+
+void add_launches(const TopK&, StepBuilder& step) {
+  const std::int64_t k = step.operation().type.shape.back(), rows = step.result_size() / k;
+  step.launch([=, count = step.program().size(step.operation().operands[0]) / rows, in = step.dense_operand(0),
+               values = step.result().start(), places = step.further_result(0)](const Frame& f) {
+    fast::top_k(f.at(in), rows, count, k, f.at(values), f.at<std::int32_t>(places), f.scratch, f.parallel);
+  });
+  step.describe("top_k");
 }
 
 void add_launches(const Softmax& softmax, StepBuilder& step) {

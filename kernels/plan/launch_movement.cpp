@@ -1,54 +1,18 @@
 #include "kernels/fast/gather.h"
 #include "kernels/plan/launches.h"
+#include "kernels/plan/reference_failure.h"
 #include "kernels/plan/small_matrix.h"
-#include "runtime/core/error.h"
 
 namespace circlet::plan {
 namespace {
 
-// Runs a step's nodes on their references, so that a bad index is reported in the same words on both kernel sets.
-class ReferenceFailure {
- public:
-  ReferenceFailure(const Program& program, const Step& step)
-      : model_(program.model), kernels_(program.kernels), nodes_(step.nodes), inputs_(step.inputs) {}
-
-  [[noreturn]] void raise(const FastCall& call) const {
-    const Graph& graph = model_->entry();
-    std::map<ValueId, Tensor> known{{kNoValue, Tensor()}};
-    for (std::size_t i = 0; i < inputs_.size(); ++i) known[inputs_[i]] = *call.inputs[i];
-    for (const std::size_t position : nodes_) {
-      const Node& node = graph.nodes[position];
-      std::vector<Tensor> operands;
-      for (const ValueId id : node.inputs)
-        operands.push_back(known.contains(id) ? known[id] : graph.value(id).constant);
-      try {
-        Call reference(graph, node, std::move(operands));
-        const std::vector<Tensor> results = kernels_->at(node.op).run(reference);
-        for (std::size_t i = 0; i < node.outputs.size(); ++i) known[node.outputs[i]] = results.at(i);
-      } catch (Error& error) {
-        error.at_node(node.name, node.op, node.source_line());
-        throw;
-      }
-    }
-    fail(ErrorKind::Internal, "the fast gather refused an index that the reference accepts");
-  }
-
- private:
-  const Model* model_;
-  const KernelTable* kernels_;
-  std::vector<std::size_t> nodes_;
-  std::vector<ValueId> inputs_;
-};
-
 template <typename Kernel>
 void add_gather(const Kernel& kernel, Address in, StepBuilder& step) {
   const Address picks = step.dense_operand(1);
-  step.list_inputs();
-  step.launch(
-      [=, out = step.result().start(), failure = ReferenceFailure(step.program(), step.step())](const Frame& f) {
-        if (!kernel.run(f.at<std::byte>(in), f.at<std::byte>(picks), f.at<std::byte>(out), f.parallel))
-          failure.raise(f.call);
-      });
+  step.launch([=, out = step.result().start(), failure = ReferenceFailure(step)](const Frame& f) {
+    if (!kernel.run(f.at<std::byte>(in), f.at<std::byte>(picks), f.at<std::byte>(out), f.parallel))
+      failure.raise(f.call);
+  });
   step.describe("gather");
 }
 
@@ -103,6 +67,22 @@ void add_launches(const GatherElements& gather, StepBuilder& step) {
   const fast::GatherElements kernel{product(picked, 0, gather.axis), size, picked[gather.axis],
                                     product(picked, gather.axis + 1, picked.size())};
   add_gather(kernel, step.dense(operand).start(), step);
+}
+
+void add_launches(const MoveSlices& move, StepBuilder& step) {
+  const std::vector<ValueId>& operands = step.operation().operands;
+  const Shape& whole = move.scatters ? step.operation().type.shape : step.program().shape(operands[0]);
+  const auto axes = static_cast<std::int64_t>(move.axes);
+  const fast::Slices slices{{whole.begin(), whole.begin() + axes},
+                            step.program().size(operands[1]) / axes,
+                            product(whole, move.axes, whole.size()) * step.result().width,
+                            step.program().dtype(operands[1]) == DType::Int64};
+  const Address in = step.dense_operand(0), indices = step.dense_operand(1);
+  const auto kernel = move.scatters ? &fast::Slices::scatter : &fast::Slices::gather;
+  step.launch([=, out = step.result().start(), failure = ReferenceFailure(step)](const Frame& f) {
+    if (!(slices.*kernel)(f.at<std::byte>(in), f.at<std::byte>(indices), f.at<std::byte>(out))) failure.raise(f.call);
+  });
+  step.describe(move.scatters ? "scatter" : "gather");
 }
 
 void add_launches(const Pad& pad, StepBuilder& step) {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "kernels/fast/batched.h"
+#include "kernels/fast/attention.h"
 #include "kernels/fast/convolution.h"
 #include "kernels/fast/integer_elementwise.h"
 #include "kernels/plan/launches.h"
@@ -180,15 +180,23 @@ void add_launches(const IntegerMatrixProduct& product, StepBuilder& step) {
 void add_launches(const Attention& attention, StepBuilder& step) {
   const Shape& shape = step.operation().type.shape;
   const Array query = with_dense_rows(step, step.operand(0));
-  const Array key = transposed_if(attention.transpose_key, step.operand(1));
-  const Array value = step.operand(2);
+  const auto operand = [&](std::size_t slot, const Shape& shared) {
+    return shared.empty() ? step.operand(slot) : step.reshaped(step.operand(slot), shared);
+  };
+  const Array key = transposed_if(attention.transpose_key, operand(1, attention.shared_keys));
+  const Array value = operand(2, attention.shared_values);
+  Shape heads = shape;
+  if (!attention.shared_keys.empty()) {
+    heads = attention.shared_keys;
+    heads.end()[-3] = shape.end()[-3] / heads.end()[-4];
+  }
   fast::Attention::Layout layout{.queries = shape[shape.size() - 2],
                                  .keys = key.layout.shape.back(),
                                  .depth = query.layout.shape.back(),
                                  .value_depth = shape.back(),
                                  .query = matrices_of(query, shape),
-                                 .key = matrices_of(key, shape),
-                                 .value = matrices_of(value, shape),
+                                 .key = matrices_of(key, heads),
+                                 .value = matrices_of(value, heads),
                                  .out = matrices_of(step.result(), shape),
                                  .scale = attention.scale,
                                  .zero_masked_rows = attention.zero_masked_rows};
@@ -208,6 +216,43 @@ void add_launches(const Attention& attention, StepBuilder& step) {
                mask_start, out = step.result().start()](const Frame& f) {
     kernel.run(f.at(q), f.at(k), f.at(v), f.at(mask_start), f.at(out), f.scratch, f.parallel);
   });
+}
+
+void add_launches(const Rotate&, StepBuilder& step) {
+  const Array x = with_dense_rows(step, step.operand(0)), cosines = step.dense(step.operand(1));
+  const Array result = step.result();
+  const Shape& shape = result.layout.shape;
+  const fast::Rotation kernel(shape, x.layout.strides, cosines.layout.broadcast(shape).strides, result.layout.strides);
+  step.launch([kernel, in = x.start(), cosines = cosines.start(), sines = step.dense_operand(2), out = result.start()](
+                  const Frame& f) { kernel.run(f.at(in), f.at(cosines), f.at(sines), f.at(out), f.parallel); });
+  step.describe("rotary", 3.0 * static_cast<double>(step.result_size()));
+}
+
+void add_launches(const Recur& recur, StepBuilder& step) {
+  const fast::Recurrence::Layer& layer = recur.layer;
+  const auto weights = [&](std::size_t slot) {
+    return step.program().facts(step.operation().operands[slot]).content.values<float>().data();
+  };
+  // The kernel updates a state where its result belongs.
+  const auto state_at = [&](Address place, std::size_t slot) {
+    const Array first = step.operand(slot);
+    const Array state = place.block == Address::kNowhere
+                            ? step.temporary(first.layout.shape, first.width)
+                            : Array{place.block, Layout::dense(first.layout.shape), first.width};
+    step.copy(first, state);
+    return state.start();
+  };
+  const bool is_lstm = layer.cell == fast::Recurrence::Cell::kLstm;
+  const Address hidden = state_at(is_lstm ? step.further_result(0) : step.result().start(), 5);
+  const Address memory = is_lstm ? state_at(step.further_result(1), 6) : Address();
+  step.launch([=, kernel = fast::Recurrence(layer, weights(1), weights(2), step.weights()), in = step.dense_operand(0),
+               input_bias = step.dense_operand(3), state_bias = step.dense_operand(4),
+               sequence = is_lstm ? step.result().start() : Address()](const Frame& f) {
+    kernel.run({f.at(in), f.at(input_bias), f.at(state_bias), f.at(hidden), f.at(memory), f.at(sequence)}, f.scratch,
+               f.parallel);
+  });
+  step.describe(is_lstm ? "lstm" : "gru", 2.0 * static_cast<double>(layer.steps * layer.batches * layer.width() *
+                                                                    (layer.features + layer.units)));
 }
 
 void add_launches(const Convolve& convolve, StepBuilder& step) {

@@ -6,10 +6,13 @@
 #include "kernels/fast/image.h"
 #include "kernels/fast/integer_convolution.h"
 #include "kernels/fast/masks.h"
+#include "kernels/fast/recurrence.h"
 #include "runtime/ir/graph.h"
 
 // What nodes of either dialect are read as. Each comment lists the operands; those in brackets may be kNoValue.
 namespace circlet::plan {
+
+struct Program;
 
 // The node runs on its reference kernel.
 struct Reference {};
@@ -48,6 +51,17 @@ struct Gather {
 struct GatherElements {
   std::size_t axis;
 };
+// x or the updates, rows of coordinates into the first `axes` axes
+struct MoveSlices {
+  std::size_t axes;
+  bool scatters;
+};
+// base, updates, indices: a Gather from the first two, joined along its axis, that keeps the base's shape
+struct UpdateRows {
+  std::int64_t outer, size, added, inner;
+};
+// base, updates, the corner of the block that they replace
+struct UpdateBlock {};
 // x, one element to pad with
 struct Pad {
   Shape before;
@@ -88,7 +102,11 @@ struct Attention {
   float scale;
   bool transpose_key;
   bool zero_masked_rows;
+  // Where neighbouring heads share their keys and values: the shapes of those, with an axis of 1 after the heads'.
+  Shape shared_keys, shared_values;
 };
+// x, cosines, sines
+struct Rotate {};
 // x, constant filter, (bias). A planar one has NCHW images and an OIHW filter.
 struct Convolve {
   fast::Window window;
@@ -118,6 +136,22 @@ struct Compare {
 };
 // condition, chosen, otherwise
 struct Select {};
+
+// x. The further result is the places.
+struct TopK {};
+// x, constant weights for it and for the state, (a bias for each), the hidden state, and an LSTM's memory.
+// An LSTM gives all its steps, and its two states as further results. A GRU gives its last state.
+struct Recur {
+  fast::Recurrence::Layer layer;
+};
+// the condition, and the subgraphs' inputs
+struct Branch {
+  std::shared_ptr<const Program> chosen, otherwise;
+};
+// what is carried
+struct Loop {
+  std::shared_ptr<const Program> condition, body;
+};
 
 // x, constant weights. The layer holds all but the weights, which are centred when they are packed.
 struct IntegerConvolve {
@@ -167,11 +201,11 @@ struct Finish {
 };
 
 struct Operation {
-  using Work =
-      std::variant<Reference, Folded, Absorbed, View, Map, Combine, CombineWhole, Power, Gather, GatherElements, Pad,
-                   MirrorPad, Concatenate, Reduce, Softmax, Normalize, Linear, MatrixProduct, Attention, Convolve,
-                   ConvolveTransposed, Pool, Bilinear, Convert, Compare, Select, IntegerConvolve, IntegerCombine,
-                   IntegerMatrixProduct, IntegerMaxPool, IntegerSum, Quantize, LookUp>;
+  using Work = std::variant<Reference, Folded, Absorbed, View, Map, Combine, CombineWhole, Power, Gather,
+                            GatherElements, Pad, MirrorPad, Concatenate, Reduce, Softmax, Normalize, Linear,
+                            MatrixProduct, Attention, Convolve, ConvolveTransposed, Pool, Bilinear, Convert, Compare,
+                            Select, IntegerConvolve, IntegerCombine, IntegerMatrixProduct, IntegerMaxPool, IntegerSum,
+                            Quantize, LookUp, UpdateRows, UpdateBlock, Rotate, MoveSlices, TopK, Recur, Branch, Loop>;
 
   template <typename T>
   T* as() {
@@ -184,6 +218,9 @@ struct Operation {
   // The operands that are present, those of the Finish included.
   std::vector<ValueId> reads() const;
 
+  bool calls_graphs() const { return as<Branch>() != nullptr || as<Loop>() != nullptr; }
+  bool stands_alone() const { return widens || !further_types.empty() || calls_graphs(); }
+
   Work work;
   std::vector<ValueId> operands;
   TensorType type;  // As computed. `result` may be a reshape of that, after a permutation by `result_order`.
@@ -193,6 +230,9 @@ struct Operation {
   std::vector<std::size_t> nodes;
   // Counts the reference nodes before it that write in place. No read may move from one epoch to another.
   std::size_t epoch = 0;
+  std::vector<TensorType> further_types;  // Of the node's results after the first, where one kernel makes them all.
+  // Operands of half precision are widened first, and such a result is rounded last.
+  bool widens = false;
 };
 
 }  // namespace circlet::plan

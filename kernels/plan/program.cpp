@@ -23,6 +23,13 @@ bool calls_a_graph(const Node& node) {
                      [](const Attributes::Entry& entry) { return entry.second.is<Subgraph>(); });
 }
 
+bool fits_in_memory(const TensorType& type) try {
+  const auto count = static_cast<std::uint64_t>(element_count(type.shape));
+  return count > 0 && count <= limits().tensor_bytes / byte_width(type.dtype);
+} catch (const Error&) {
+  return false;
+}
+
 // A dialect without a translation runs on its reference kernels.
 std::vector<Operation> operations_for(Translation& translation) {
   static const std::map<Dialect, decltype(&from_aten)> translations{
@@ -123,31 +130,67 @@ class Reader {
         std::any_of(node.outputs.begin(), node.outputs.end(), hazardous)) {
       return false;
     }
-    std::vector<Operation> made;
-    try {
-      Translation translation(program_, node, ruled ? *ruled : std::span<const TensorType>());
-      made = operations_for(translation);
-      if (made.size() != node.outputs.size()) return false;
-      for (std::size_t i = 0; i < made.size(); ++i) {
-        const auto count = static_cast<std::uint64_t>(element_count(made[i].type.shape));
-        if (count == 0 || count > limits().tensor_bytes / byte_width(made[i].type.dtype)) return false;
-        if (!is_declared(node, i, made[i].type) || (ruled && (*ruled)[i] != made[i].type)) return false;
-      }
-    } catch (const Declined&) {
-      return false;
-    } catch (const Error&) {
-      return false;
+    const std::span<const TensorType> rule = ruled ? *ruled : std::span<const TensorType>();
+    std::vector<Operation> made = try_translation(node, rule);
+    if (made.empty()) made = try_widened(node, rule);
+    std::vector<TensorType> types;
+    for (const Operation& operation : made) {
+      types.push_back(operation.type);
+      types.insert(types.end(), operation.further_types.begin(), operation.further_types.end());
+    }
+    if (types.size() != node.outputs.size()) return false;
+    const DType declared = graph_.value(node.outputs[0]).type.dtype;
+    if (made[0].widens && types[0].dtype == DType::Float32 && half_of(declared)) types[0].dtype = declared;
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      if (!fits_in_memory(types[i]) || !is_declared(node, i, types[i]) || (ruled && !(*ruled)[i].admits(types[i])))
+        return false;
     }
     const std::set<ValueId> used(made[0].operands.begin(), made[0].operands.end());
     for (const ValueId id : node.inputs) {
       if (id != kNoValue && !used.contains(id)) program_.facts(id).must_exist = true;
     }
+    for (std::size_t i = 0; i < types.size(); ++i) program_.facts(node.outputs[i]).type = types[i];
     for (std::size_t i = 0; i < made.size(); ++i) {
       made[i].result = node.outputs[i];
-      program_.facts(node.outputs[i]).type = made[i].type;
       program_.operations.push_back(std::move(made[i]));
     }
     return true;
+  }
+
+  std::vector<Operation> try_translation(const Node& node, std::span<const TensorType> ruled) {
+    try {
+      Translation translation(program_, node, ruled);
+      return operations_for(translation);
+    } catch (const Declined&) {
+      return {};
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::Interrupted) throw;
+      return {};
+    }
+  }
+
+  // Reads a node as if its operands of half precision were float32.
+  std::vector<Operation> try_widened(const Node& node, std::span<const TensorType> ruled) {
+    std::map<ValueId, Facts> others;
+    for (const ValueId id : node.inputs) {
+      if (id == kNoValue || !program_.facts(id).type || !half_of(program_.dtype(id))) continue;
+      const Tensor& content = program_.facts(id).content;
+      Facts& wide = others[id] = {TensorType{DType::Float32, program_.shape(id)}, {}};
+      if (content.defined())
+        wide.content = content.encoding() != nullptr ? content.cast(DType::Float32) : as_float32(content);
+    }
+    if (others.empty() || node.outputs.size() != 1 || calls_a_graph(node)) return {};
+    for (auto& [id, facts] : others) std::swap(facts, program_.facts(id));
+    std::vector<Operation> made = try_translation(node, ruled);
+    for (auto& [id, facts] : others) std::swap(facts, program_.facts(id));
+    if (made.size() != 1 || made[0].as<View>() != nullptr || half_of(made[0].type.dtype)) return {};
+    made[0].widens = true;
+    for (ValueId& id : made[0].operands) {
+      if (!others.contains(id) || !others[id].content.defined()) continue;
+      program_.values.push_back(others[id]);
+      id = static_cast<ValueId>(program_.values.size() - 1);
+    }
+    return made;
   }
 
   // The executor holds a reference's results to their declared types, so a static one can be relied on.
@@ -167,6 +210,31 @@ class Reader {
   std::size_t epoch_ = 0;
 };
 
+std::shared_ptr<const std::vector<int>> count_callers(const Model& model) {
+  const auto callers = std::make_shared<std::vector<int>>(model.graphs.size());
+  for (const Graph& graph : model.graphs) {
+    for (const Node& node : graph.nodes) {
+      for (const Attributes::Entry& entry : node.attributes) {
+        if (entry.second.is<Subgraph>()) ++callers->at(entry.second.subgraph().index);
+      }
+    }
+  }
+  return callers;
+}
+
+void read_nodes(Program& program, const std::vector<Facts>& inputs, Parallel& parallel) {
+  const Graph& graph = program.graph();
+  require(inputs.size() == graph.inputs.size(), "the graph takes {} inputs, not {}", graph.inputs.size(),
+          inputs.size());
+  program.values.resize(graph.values.size());
+  Reader reader(program, parallel);
+  for (std::size_t i = 0; i < inputs.size(); ++i) program.facts(graph.inputs[i]) = inputs[i];
+  for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
+    check_interrupt();
+    reader.read(position);
+  }
+}
+
 }  // namespace
 
 std::vector<ValueId> Operation::reads() const {
@@ -184,16 +252,16 @@ std::optional<float> Program::scalar(ValueId id) const {
 
 Program read_program(const Model& model, const KernelTable& kernels, std::span<const TensorType> inputs,
                      Parallel& parallel) {
-  const Graph& graph = model.entry();
-  require(inputs.size() == graph.inputs.size(), "the graph takes {} inputs, not {}", graph.inputs.size(),
-          inputs.size());
-  Program program{&model, &kernels, std::deque<Facts>(graph.values.size())};
-  Reader reader(program, parallel);
-  for (std::size_t i = 0; i < inputs.size(); ++i) program.facts(graph.inputs[i]) = {inputs[i], {}};
-  for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
-    check_interrupt();
-    reader.read(position);
-  }
+  Program program{.model = &model, .kernels = &kernels, .callers = count_callers(model)};
+  std::vector<Facts> known;
+  for (const TensorType& type : inputs) known.push_back({type, {}});
+  read_nodes(program, known, parallel);
+  return program;
+}
+
+Program read_subgraph(const Program& caller, std::size_t graph, const std::vector<Facts>& inputs) {
+  Program program{.model = caller.model, .kernels = caller.kernels, .graph_index = graph, .callers = caller.callers};
+  read_nodes(program, inputs, Parallel::serial());
   return program;
 }
 

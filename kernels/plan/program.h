@@ -16,9 +16,9 @@ struct Facts {
   bool must_exist = false;
 };
 
-// The entry graph as operations, in order.
+// A graph as operations, in order.
 struct Program {
-  const Graph& graph() const { return model->entry(); }
+  const Graph& graph() const { return model->graphs[graph_index]; }
   Facts& facts(ValueId id) { return values[static_cast<std::size_t>(id)]; }
   const Facts& facts(ValueId id) const { return values[static_cast<std::size_t>(id)]; }
   const Shape& shape(ValueId id) const { return facts(id).type->shape; }
@@ -32,9 +32,12 @@ struct Program {
   const KernelTable* kernels;
   std::deque<Facts> values;  // The graph's, and then constants that planning made.
   std::vector<Operation> operations;
+  std::size_t graph_index = 0;
+  std::shared_ptr<const std::vector<int>> callers;  // By graph: how often nodes name it.
 };
 
 Program read_program(const Model& model, const KernelTable& kernels, std::span<const TensorType> inputs,
                      Parallel& parallel);
+Program read_subgraph(const Program& caller, std::size_t graph, const std::vector<Facts>& inputs);
 
 }  // namespace circlet::plan

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "kernels/fast/copy.h"
+#include "kernels/fast/elementwise.h"
+#include "kernels/plan/translation.h"
 
 namespace circlet::plan {
 namespace {
@@ -16,6 +18,8 @@ StepBuilder::StepBuilder(Emission& emission, const Operation& operation) : emiss
   step_.nodes = operation.nodes;
   step_.outputs = {operation.result};
   body_->scratch = emission.scratch;
+  if (operation.type.dtype != program().dtype(operation.result))
+    unrounded_ = temporary(operation.type.shape, sizeof(float));
 }
 
 std::size_t StepBuilder::add_block(const std::byte* start) {
@@ -30,6 +34,15 @@ std::size_t StepBuilder::input_slot(ValueId id) {
 }
 
 Array StepBuilder::read(ValueId id) {
+  Array stored = read_as_stored(id);
+  const auto half = half_of(program().dtype(id));
+  if (!half || !operation_.widens) return stored;
+  Array wide = temporary(stored.layout.shape, sizeof(float));
+  widen(*half, stored, wide);
+  return wide;
+}
+
+Array StepBuilder::read_as_stored(ValueId id) {
   const LazyView& view = emission_.views[static_cast<std::size_t>(id)];
   const ValueId root = view.root != kNoValue ? view.root : id;
   step_.nodes.insert(step_.nodes.end(), view.nodes.begin(), view.nodes.end());
@@ -46,11 +59,19 @@ Array StepBuilder::read(ValueId id) {
 }
 
 Array StepBuilder::result() const {
+  if (unrounded_) return *unrounded_;
   const Shape& shape = operation_.type.shape;
   const Shape& order = operation_.result_order;
   return {FastStep::kResultBlock,
           order.empty() ? Layout::dense(shape) : Layout::dense(permuted(shape, order)).permuted(inverse(order)),
           width_of(operation_.type.dtype)};
+}
+
+Address StepBuilder::further_result(std::size_t i) {
+  const ValueId id = program().graph().nodes[operation_.nodes[0]].outputs[i + 1];
+  if (uses().readers(id).empty()) return {};
+  step_.outputs.push_back(id);
+  return {body_->result_blocks.emplace_back(add_block())};
 }
 
 Array StepBuilder::temporary(const Shape& shape, std::int64_t width) {
@@ -82,6 +103,18 @@ void StepBuilder::copy(const Array& from, const Array& to) {
           out = to.start()](const Frame& f) { copy.run(f.at<std::byte>(in), f.at<std::byte>(out), f.parallel); });
 }
 
+void StepBuilder::widen(fast::Half half, const Array& from, const Array& to) {
+  launch([half, in = dense(from).start(), out = to.start(), count = element_count(to.layout.shape)](const Frame& f) {
+    fast::widen(half, f.at<std::byte>(in), f.at(out), count, f.parallel);
+  });
+}
+
+void StepBuilder::narrow(fast::Half half, const Array& from, const Array& to) {
+  launch([half, in = dense(from).start(), out = to.start(), count = element_count(to.layout.shape)](const Frame& f) {
+    fast::narrow(half, f.at(in), f.at<std::byte>(out), count, f.parallel);
+  });
+}
+
 void StepBuilder::describe(std::string kernel, double flops) {
   step_.kernel = std::move(kernel);
   step_.flops = flops;
@@ -101,6 +134,8 @@ void StepBuilder::list_inputs() {
 }
 
 std::pair<Step, std::shared_ptr<FastStep>> StepBuilder::finish() {
+  if (const DType dtype = program().dtype(operation_.result); unrounded_)
+    narrow(*half_of(dtype), *unrounded_, {FastStep::kResultBlock, unrounded_->layout, width_of(dtype)});
   list_inputs();
   step_.fast = [body = body_](const FastCall& call) { body->run(call); };
   return {std::move(step_), body_};

@@ -5,6 +5,7 @@
 #include "kernels/plan/fast_step.h"
 #include "kernels/plan/layout.h"
 #include "kernels/plan/program.h"
+#include "kernels/plan/uses.h"
 
 namespace circlet::plan {
 
@@ -18,6 +19,7 @@ struct LazyView {
 // What the steps of one schedule share while they are built.
 struct Emission {
   const Program& program;
+  const Uses& uses;
   Parallel& parallel;
   std::vector<LazyView> views;  // By value.
   fast::WeightStore weights;
@@ -40,15 +42,19 @@ class StepBuilder {
   StepBuilder(Emission& emission, const Operation& operation);
 
   const Program& program() const { return emission_.program; }
+  const Uses& uses() const { return emission_.uses; }
   const Operation& operation() const { return operation_; }
   fast::WeightStore& weights() { return emission_.weights; }
   Parallel& parallel() { return emission_.parallel; }
   Step& step() { return step_; }
 
   Array read(ValueId id);
+  std::size_t input_slot(ValueId id);
   Array operand(std::size_t slot) { return read(operation_.operands[slot]); }
   // In the operation's own shape.
   Array result() const;
+  // Nowhere if nothing reads it.
+  Address further_result(std::size_t i);
   std::int64_t result_size() const { return element_count(operation_.type.shape); }
   Array temporary(const Shape& shape, std::int64_t width);
 
@@ -62,7 +68,11 @@ class StepBuilder {
   Array reshaped(const Array& array, const Shape& shape);
 
   void copy(const Array& from, const Array& to);
+  // Between half precision and float32, into a dense array.
+  void widen(fast::Half half, const Array& from, const Array& to);
+  void narrow(fast::Half half, const Array& from, const Array& to);
   void launch(Launch kernel) { body_->launches.push_back(std::move(kernel)); }
+  void keep_result() { body_->keeps_result = true; }
   void describe(std::string kernel, double flops = 0);
 
   // Orders the step's nodes, and adds to its inputs all else that they need to run on their references.
@@ -72,13 +82,14 @@ class StepBuilder {
 
  private:
   std::size_t add_block(const std::byte* start = nullptr);
-  std::size_t input_slot(ValueId id);
+  Array read_as_stored(ValueId id);
 
   Emission& emission_;
   const Operation& operation_;
   Step step_;
   std::shared_ptr<FastStep> body_ = std::make_shared<FastStep>();
   std::map<ValueId, std::size_t> slots_;
+  std::optional<Array> unrounded_;  // Stands for a result of half precision.
 };
 
 }  // namespace circlet::plan

@@ -63,6 +63,12 @@ std::optional<fast::Element> mask_element(DType dtype) {
   return std::nullopt;
 }
 
+std::optional<fast::Half> half_of(DType dtype) {
+  if (dtype == DType::Float16) return fast::Half::kFloat16;
+  if (dtype == DType::BFloat16) return fast::Half::kBFloat16;
+  return std::nullopt;
+}
+
 void Translation::expect_floats(const Operation& operation) const {
   for (const ValueId id : operation.reads()) float_shape(id);
 }
@@ -92,8 +98,10 @@ Operation Translation::power(ValueId base, ValueId exponent) const {
 
 Operation Translation::convert(ValueId x, DType dtype) const {
   if (type(x).dtype == dtype) return reshape(x, shape(x));
-  expect(mask_element(type(x).dtype) && mask_element(dtype) &&
-         (type(x).dtype != DType::Float32 || dtype == DType::Bool));
+  const DType from = type(x).dtype;
+  const bool is_of_halves = (half_of(from) && dtype == DType::Float32) || (half_of(dtype) && from == DType::Float32);
+  expect(is_of_halves ||
+         (mask_element(from) && mask_element(dtype) && (from != DType::Float32 || dtype == DType::Bool)));
   return {Convert{}, {x}, {dtype, shape(x)}};
 }
 
@@ -111,7 +119,8 @@ Operation Translation::select(ValueId condition, ValueId chosen, ValueId otherwi
 
 Operation Translation::reduce(fast::Reduction reduction, ValueId x, const Shape& axes, bool keep_axes) const {
   const bool extreme = reduction == fast::Reduction::kMaximum || reduction == fast::Reduction::kMinimum;
-  expect(!axes.empty() && (type(x).dtype == DType::Float32 || (type(x).dtype == DType::Bool && extreme)));
+  const bool is_whole_sum = reduction == fast::Reduction::kSum && type(x).dtype != DType::Bool;
+  expect(!axes.empty() && mask_element(type(x).dtype) && (type(x).dtype == DType::Float32 || extreme || is_whole_sum));
   const Shape from = shape(x);
   std::vector<bool> reduced(from.size());
   for (const std::int64_t given : axes) {

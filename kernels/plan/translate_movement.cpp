@@ -27,6 +27,11 @@ Shape Translation::float_shape(ValueId id) const {
   return shape(id);
 }
 
+Shape Translation::index_shape(ValueId id) const {
+  expect(type(id).dtype == DType::Int32 || type(id).dtype == DType::Int64);
+  return shape(id);
+}
+
 std::size_t Translation::axis(std::int64_t given, std::size_t rank) const {
   const auto count = static_cast<std::int64_t>(rank);
   expect(given >= -count && given < count);
@@ -109,10 +114,9 @@ Operation Translation::slice_axis(ValueId x, std::size_t axis, std::int64_t star
 }
 
 Operation Translation::gather(ValueId x, std::size_t axis, ValueId indices, bool wraps) const {
-  expect(type(indices).dtype == DType::Int32 || type(indices).dtype == DType::Int64);
   Shape sizes = shape(x);
   const Gather work{product(sizes, 0, axis), sizes[axis], product(sizes, axis + 1, sizes.size()), wraps};
-  const Shape& picked = type(indices).shape;
+  const Shape picked = index_shape(indices);
   sizes.insert(sizes.erase(sizes.begin() + static_cast<std::ptrdiff_t>(axis)), picked.begin(), picked.end());
   return {work, {x, indices}, {type(x).dtype, std::move(sizes)}};
 }

@@ -31,6 +31,7 @@ class Translation {
   const TensorType& type(ValueId id) const;
   Shape shape(ValueId id) const { return type(id).shape; }
   Shape float_shape(ValueId id) const;
+  Shape index_shape(ValueId id) const;  // Of int32 or int64.
   std::size_t axis(std::int64_t given, std::size_t rank) const;
   const Tensor& content(ValueId id) const;
   ValueId constant(const Tensor& content);
@@ -85,8 +86,9 @@ class Translation {
 // Declines sizes that do not broadcast.
 Shape broadcast_shape(const Shape& a, const Shape& b);
 std::optional<fast::Element> mask_element(DType dtype);
+std::optional<fast::Half> half_of(DType dtype);
 
-// One operation for each of the node's results.
+// One operation for each of the node's results, or one with further results.
 std::vector<Operation> from_aten(Translation& translation);
 std::vector<Operation> from_circle(Translation& translation);
 std::vector<Operation> from_onnx(Translation& translation);

@@ -57,7 +57,8 @@ void Session::secure_state() {
     if (std::any_of(secured_.begin(), secured_.end(), is_its)) content = content.clone();
   }
   for (std::size_t i = 0; i < state_.size(); ++i) {
-    if (!model_.states[i].initial.defined()) continue;
+    // A read-only result is a constant, or one that its kernel leaves as it is while it is the operand.
+    if (!model_.states[i].initial.defined() || !state_[i].is_writable()) continue;
     if (!secured_[i].defined() || secured_[i].type() != state_[i].type())
       secured_[i] = Tensor::uninitialized(state_[i].dtype(), state_[i].shape());
     secured_[i].assign(state_[i]);

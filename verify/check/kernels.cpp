@@ -87,7 +87,7 @@ void FastRun::compare(const Step& step, Part& part, const std::vector<Tensor>& o
       return;
     }
     // The formula's own bound settles most steps; reruns add what the step's conditioning costs. Integers keep their
-    // bits.
+    // bits, but for those of a loop or a branch, which may follow from reals inside it.
     const bool is_real = is_floating(side_.graph().value(id).type.dtype);
     const double growth = std::max(1.0, std::sqrt(static_cast<double>(part.most_terms())) / 2);
     const Standard standard{Noise::Tensor, kFloat32Allowance, is_real ? growth * step.error_factor : 0};
@@ -96,7 +96,9 @@ void FastRun::compare(const Step& step, Part& part, const std::vector<Tensor>& o
       const std::vector<Tensor> moved = part.try_run(operands, {.jitter = &jitter});
       return std::vector<Rerun>{{wanted, moved.empty() ? Tensor() : moved[i]}};
     };
-    const Judgement judgement = judge(wanted, got, standard, is_real ? reruns : Reruns());
+    const Form form = side_.kernels().at(side_.node(step.nodes.back()).op).traits.form;
+    const Judgement judgement =
+        judge(wanted, got, standard, is_real || form == Form::Loops || form == Form::Branches ? reruns : Reruns());
     if (!judgement.differs()) {
       report_.count(Check::Kernels, 1, judgement.score.times_noise);
       continue;

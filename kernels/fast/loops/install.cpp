@@ -6,9 +6,12 @@ void install(Loops& table) {
   table.lanes = kLanes;
   install_movement(table);
   install_elementwise(table);
+  install_halves(table);
   install_statistics(table);
   install_product(table);
   install_small_weights(table);
+  install_small_digits(table);
+  install_attention(table);
   install_winograd(table);
   install_windows(table);
   install_integers(table.integer);

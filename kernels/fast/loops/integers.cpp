@@ -169,9 +169,10 @@ void install_tiles(IntegerLoops::TileLoop (&tiles)[kMostTileRows][kMostTileVecto
 
 void install_integers(IntegerLoops& table) {
   install_tiles<add_pair_products>(table.multiply_pairs);
-#if defined(CIRCLET_LOOPS_AVX512)
+#if defined(CIRCLET_HAS_QUADS)
   install_tiles<add_quad_products>(table.multiply_quads);
 #endif
+  table.signed_quads = kSignedQuads;
   table.requantize = requantize;
   table.centre = centre;
   table.flip_bytes = flip_bytes;

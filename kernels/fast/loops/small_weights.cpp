@@ -16,7 +16,6 @@ template <SmallType kType>
 constexpr bool kIsHalf = kType == kFloat16 || kType == kBFloat16;
 template <SmallType kType>
 constexpr bool kIsGgml = kType == kGgmlQ8 || kType == kGgmlQ4;
-constexpr Index kBlockBytes[kSmallTypes] = {64, 64, 32, 32, 16, 16, 34, 18};
 
 CIRCLET_INLINE Vec to_floats(Ints x) { return __builtin_convertvector(x, Vec); }
 
@@ -55,7 +54,7 @@ CIRCLET_INLINE void read_codes(const std::uint8_t* block, Vec (&codes)[kVectors]
 // Calls use(r, k, codes, scale) for each block of `kRows` rows. Its elements, from k on, are codes * scale.
 template <SmallType kType, bool kHasZeroPoints, int kRows, typename Use>
 CIRCLET_INLINE void for_each_block(const SmallMatrix& matrix, Index first, Use use) {
-  constexpr Index kBytes = kBlockBytes[static_cast<int>(kType)];
+  constexpr Index kBytes = kSmallBlockBytes[static_cast<int>(kType)];
   const Index row_bytes = matrix.depth / kSmallBlock * kBytes;
   const std::uint8_t* blocks = matrix.bytes + first * row_bytes;
   const std::uint8_t* ahead = blocks + 2 * kRows * row_bytes;

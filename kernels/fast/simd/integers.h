@@ -15,7 +15,23 @@ CIRCLET_INLINE void store(std::int32_t* to, Ints x) { store(reinterpret_cast<flo
 // For each instruction set:
 //   load_widened, and store_narrowed for values that fit;
 //   add_pair_products: sum + a.low * b.low + a.high * b.high, on the 16-bit halves of each lane;
-//   high_product: (a * b + 2^30) >> 31, where b is not negative, and halved_high_product: the same >> 32.
+//   high_product: (a * b + 2^30) >> 31, where b is not negative, and halved_high_product: the same >> 32;
+//   add_quad_products, where there is one: sum + the products of the four bytes of each lane. The right ones are
+//   signed, and the left ones are as kSignedQuads says.
+
+#if defined(CIRCLET_LOOPS_AVX512) || defined(CIRCLET_LOOPS_NEON_DOT)
+#define CIRCLET_HAS_QUADS
+#endif
+
+#if defined(CIRCLET_LOOPS_NEON_DOT)
+inline constexpr bool kSignedQuads = true;
+
+CIRCLET_INLINE Ints add_quad_products(Ints a, Ints b, Ints sum) {
+  return vdotq_s32(sum, vreinterpretq_s8_s32(a), vreinterpretq_s8_s32(b));
+}
+#else
+inline constexpr bool kSignedQuads = false;
+#endif
 
 #if defined(CIRCLET_LOOPS_AVX512)
 

@@ -4,7 +4,7 @@
 
 #include "kernels/fast/simd/four_lanes.h"
 
-namespace circlet::fast::neon {
+namespace circlet::fast::CIRCLET_ISA {
 
 inline constexpr int kTileRows = 7;
 inline constexpr int kTileVectors = 3;
@@ -17,4 +17,4 @@ CIRCLET_INLINE bool any_less(Vec a, Vec b) { return vmaxvq_u32(vcltq_f32(a, b)) 
 CIRCLET_INLINE float sum_of_lanes(Vec x) { return vaddvq_f32(x); }
 CIRCLET_INLINE float largest_lane(Vec x) { return vmaxvq_f32(x); }
 
-}  // namespace circlet::fast::neon
+}  // namespace circlet::fast::CIRCLET_ISA

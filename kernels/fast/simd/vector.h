@@ -16,6 +16,10 @@
 #define CIRCLET_UNROLL _Pragma("GCC unroll 32")
 #endif
 
+#if defined(CIRCLET_LOOPS_NEON_DOT)
+#define CIRCLET_LOOPS_NEON
+#endif
+
 #if defined(CIRCLET_LOOPS_AVX512)
 #define CIRCLET_ISA avx512
 #include "kernels/fast/simd/avx512.h"
@@ -23,7 +27,11 @@
 #define CIRCLET_ISA avx2
 #include "kernels/fast/simd/avx2.h"
 #elif defined(CIRCLET_LOOPS_NEON)
+#if defined(CIRCLET_LOOPS_NEON_DOT)
+#define CIRCLET_ISA neon_dot
+#else
 #define CIRCLET_ISA neon
+#endif
 #include "kernels/fast/simd/neon.h"
 #else
 #define CIRCLET_LOOPS_PORTABLE

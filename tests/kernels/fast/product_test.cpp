@@ -1,6 +1,8 @@
+#include <algorithm>
+#include <cfloat>
 #include <cmath>
 
-#include "kernels/fast/batched.h"
+#include "kernels/fast/attention.h"
 #include "tests/kernels/fast/harness.h"
 
 namespace circlet::fast {
@@ -80,33 +82,79 @@ TEST_P(Products, BatchesMayShareAnOperand) {
   }
 }
 
+// Four heads lie side by side in each row, and each `sharing` of them have the same keys and values.
 TEST_P(Products, AttentionFollowsItsDefinitionOnInterleavedHeads) {
-  for (const Index keys : {1, 7, 16, 83}) {
-    const Index queries = 53, depth = 20, width = 2 * depth;
+  for (Index round = 0; round < 30; ++round) {
+    const Index keys = std::array{1, 7, 16, 83, 600}[round % 5], queries = std::array{1, 2, 53}[round % 3];
+    const Index sharing = 1 + round % 2, depth = keys == 83 ? 70 : 20, width = 4 * depth, filled = between(1, keys);
     const Floats query = normal(queries * width), key = normal(keys * width), value = normal(keys * width);
     const Floats mask = normal(queries * keys);
-    for (Index i = 0; i < keys; ++i) mask[i] = mask[between(0, mask.size() - 1)] = -kInfinity;
-    const Matrices heads{{0, depth}, width, 1};
+    for (Index i = 0; i < keys; ++i) mask[between(0, mask.size() - 1)] = -kInfinity;
+    for (Index row = 0; row < queries; ++row) {
+      std::fill(&mask[row * keys] + between(0, filled), &mask[row * keys] + keys,
+                round % 4 < 2 ? -kInfinity : -FLT_MAX);
+    }
+    const Matrices heads{{0, depth, 2 * depth, 3 * depth}, width, 1};
+    const std::vector<Index> sets{0, 1 / sharing * depth, 2 / sharing * depth, 3 / sharing * depth};
     const Attention::Layout layout{
-        queries, keys, depth, depth, heads, {{0, depth}, 1, width}, heads, heads, {{0, 0}, keys, 1}, 0.25F, keys != 7};
+        queries, keys,     depth, depth, heads, {sets, 1, width}, {sets, width, 1}, heads, {{0, 0, 0, 0}, keys, 1},
+        0.25F,   keys != 7};
     const Attention attention(layout);
     const auto out = result_of(queries * width, [&](float* to, Parallel& pool) {
       attention.run(query.data(), key.data(), value.data(), mask.data(), to, scratch, pool);
     });
-    for (Index i = 0; i < 2 * queries; ++i) {
-      const Index head = i % 2, row = i / 2;
-      std::vector<double> mixture(depth);
-      double total = 0;
+    for (Index i = 0; i < 4 * queries; i += keys == 600 ? 3 : 1) {
+      const Index head = i % 4, row = i / 4;
+      std::vector<double> scores, mixture(depth);
       for (Index k = 0; k < keys; ++k) {
         const double score = dot(heads.at(query.data(), head), row, layout.key.at(key.data(), head), k, depth).value;
-        const double weight = std::exp(score / 4 + mask[row * keys + k]);
+        scores.push_back(score / 4 + mask[row * keys + k]);
+      }
+      const double largest = std::max(-1e300, *std::max_element(scores.begin(), scores.end()));
+      double total = 0;
+      for (Index k = 0; k < keys; ++k) {
+        const double weight = std::exp(scores[k] - largest);
         total += weight;
-        for (Index d = 0; d < depth; ++d) mixture[d] += weight * value[k * width + head * depth + d];
+        for (Index d = 0; d < depth; ++d) mixture[d] += weight * value[k * width + sets[head] + d];
       }
       for (Index d = 0; d < depth; ++d) {
-        ASSERT_TRUE(
-            is_near(out[i * depth + d], total == 0 && layout.zero_masked_rows ? 0 : mixture[d] / total, 40 * kUnit));
+        const double wanted = total == 0 && layout.zero_masked_rows ? 0 : mixture[d] / total;
+        ASSERT_TRUE(is_near(out[i * depth + d], wanted, static_cast<double>(2 * depth) * kUnit)) << "round " << round;
       }
+    }
+  }
+}
+
+TEST_P(Products, AttentionReadsOnlyTheFilledPartOfACache) {
+  for (const Index queries : {1, 20}) {
+    const Index keys = 100, filled = 37, depth = 8;
+    std::vector<float> mask(keys, -kInfinity), values(keys * depth, NAN);
+    std::fill_n(mask.begin(), filled, 0.0F);
+    std::fill_n(values.begin(), filled * depth, 3.0F);
+    const Floats query = normal(queries * depth);
+    const Matrices rows{{0}, depth, 1};
+    const Attention attention({queries, keys, depth, depth, rows, {{0}, 1, depth}, rows, rows, {{0}, 0, 1}});
+    const auto out = result_of(queries * depth, [&](float* to, Parallel& pool) {
+      attention.run(query.data(), values.data(), values.data(), mask.data(), to, scratch, pool);
+    });
+    for (const float element : out) ASSERT_TRUE(is_near(element, 3, 40 * kUnit));
+  }
+}
+
+TEST_P(Products, RotationRoundsAsItsFormula) {
+  for (Index half = 1; half <= kLongestTail; ++half) {
+    const Index width = 2 * half, count = 6 * width;
+    const Floats x = normal(count), cosines = normal(2 * width), sines = normal(2 * width);
+    using Three = std::array<std::int64_t, 3>;
+    const Rotation rotation(Three{3, 2, width}, Three{width, 3 * width, 1}, Three{0, width, 1},
+                            Three{2 * width, width, 1});
+    const auto out = result_of(
+        count, [&](float* to, Parallel& pool) { rotation.run(x.data(), cosines.data(), sines.data(), to, pool); });
+    for (Index i = 0; i < count; ++i) {
+      const Index k = i % width, token = i / width % 2;
+      const float* row = &x[(i / width / 2 + 3 * token) * width];
+      const float turned = k < half ? -row[k + half] : row[k - half];
+      ASSERT_EQ(out[i], row[k] * cosines[token * width + k] + turned * sines[token * width + k]);
     }
   }
 }

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "kernels/fast/elementwise.h"
 #include "tests/kernels/fast/harness.h"
 
 namespace circlet::fast {
@@ -108,6 +109,66 @@ TEST_P(SmallWeights, ProductsAndGathersReadEveryTypeAsItIsDefined) {
     for (const std::int64_t outside : {std::int64_t{-1}, std::int64_t{outputs}}) {
       picks[1] = outside;
       EXPECT_FALSE(gather.run(nullptr, picks.data(), Floats(3 * depth).data(), Parallel::serial()));
+    }
+  }
+}
+
+// With the identity for weights, a product gives back the row as the kernel holds it.
+TEST_P(SmallWeights, AnElementMovesByNoMoreThanItsBoundEvenBesideAnOutlier) {
+  for (const SmallType type : {SmallType::kInt8, SmallType::kInt4}) {
+    const Index per_byte = type == SmallType::kInt4 ? 2 : 1;
+    std::vector<std::uint8_t> identity(32 * 32 / per_byte);
+    for (Index i = 0; i < 32; ++i) identity[33 * i / per_byte] = i % per_byte == 0 ? 1 : 16;
+    const float one = 1;
+    const SmallProduct product({type, identity.data(), 32, 32, &one, nullptr, 32, 0});
+    for (const double size : {0.0, 1e-30, 1e-3, 1.0, 1e25}) {
+      for (const double outlier : {1.0, 7.99, -8.0, 1e3, 1e6, 1e12}) {
+        const Floats row = normal(32, 0, size);
+        row[between(0, 31)] = static_cast<float>(size * outlier);
+        const auto out = result_of(
+            32, [&](float* to, Parallel& pool) { product.run(row.data(), 32, 1, nullptr, {}, to, scratch, pool); });
+        double largest = 0;
+        for (const float element : row.values()) largest = std::fmax(largest, std::abs(element));
+        for (Index i = 0; i < 32; ++i)
+          ASSERT_TRUE(is_near(out[i], row[i], 2.1 * kUnit * (outlier < 10 ? largest : size))) << size << " " << outlier;
+      }
+    }
+    for (const float special : {kInfinity, NAN}) {
+      const Floats row = normal(32), out(32);
+      row[5] = special;
+      product.run(row.data(), 32, 1, nullptr, {}, out.data(), scratch, Parallel::serial());
+      EXPECT_TRUE(is_near(out[5], special, 0) && std::isnan(out[6]));
+    }
+  }
+}
+
+TEST_P(SmallWeights, HalvesWidenExactlyAndRoundToTheNearestEven) {
+  for (const Half half : {Half::kFloat16, Half::kBFloat16}) {
+    const Index finite = half == Half::kFloat16 ? 0x7C00 : 0x7F80;
+    const auto value = [&](Index bits) {
+      return half == Half::kFloat16 ? float16_value(bits)
+                                    : std::ldexp(bits < 128 ? 2 * bits : 128 + bits % 128, bits / 128 - 134);
+    };
+    std::vector<float> given{NAN};
+    std::vector<std::uint16_t> wanted{0};
+    for (Index bits = 0; bits < finite; ++bits) {
+      const auto middle = static_cast<float>((value(bits) + value(bits + 1)) / 2);
+      const Index sign = between(0, 1);
+      for (const float x :
+           {static_cast<float>(value(bits)), std::nextafter(middle, 0.0F), middle, std::nextafter(middle, kInfinity)}) {
+        given.push_back(sign == 1 ? -x : x);
+        wanted.push_back(sign << 15 | (x < middle ? bits : x > middle ? bits + 1 : bits + bits % 2));
+      }
+    }
+    const Floats in = given, back(in.size());
+    const Guarded<std::uint16_t> rounded(in.size());
+    narrow(half, in.data(), rounded.data(), in.size(), three_workers());
+    widen(half, rounded.data(), back.data(), in.size(), three_workers());
+    EXPECT_TRUE(std::isnan(back[0]));
+    for (Index i = 1; i < in.size(); ++i) {
+      const Index bits = wanted[i] & 0x7FFF;
+      ASSERT_TRUE(rounded[i] == wanted[i] && back[i] == std::copysign(bits == finite ? HUGE_VAL : value(bits), in[i]))
+          << in[i];
     }
   }
 }

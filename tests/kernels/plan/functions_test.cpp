@@ -14,6 +14,20 @@ TEST(Functions, TheCommonOnesHaveTunedKernels) {
   EXPECT_EQ(s.check(), "map map map map map map map power");
 }
 
+TEST(Functions, HalfPrecisionIsWidenedAndRoundedOnce) {
+  for (const DType half : {DType::Float16, DType::BFloat16}) {
+    Sketch s;
+    const ValueId x = s.add("CAST", {s.input({5, 64})}, {{"out_data_type", half}});
+    const ValueId y =
+        s.add("FULLY_CONNECTED", {x, s.constant(s.noise({21, 64}, half)), s.constant(s.noise({21}, half))});
+    const ValueId turned = s.add("TRANSPOSE", {s.add("TANH", {y}), s.list({1, 0})});
+    s.output(s.add("MUL", {turned, s.constant(s.noise({5}, half))}));
+    s.output(s.add("LESS", {x, s.input(s.noise({64}, half))}));
+    s.add("CAST", {x}, {{"out_data_type", DType::Float32}});
+    EXPECT_EQ(s.check(), "cast small_gemm map binary compare cast");
+  }
+}
+
 TEST(Functions, IntegerArithmeticWrapsAsTheReferenceDoes) {
   for (const DType dtype : {DType::Int32, DType::Int64}) {
     Sketch s;

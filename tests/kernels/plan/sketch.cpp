@@ -1,5 +1,6 @@
 #include "tests/kernels/plan/sketch.h"
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -119,6 +120,25 @@ ValueId Sketch::add(const std::string& op, const std::vector<ValueId>& operands,
   }
   graph.value(id).type = circle_reference().at(op).shapes(graph, graph.nodes.back(), known).at(0);
   return id;
+}
+
+std::vector<ValueId> Sketch::add_all(const std::string& op, const std::vector<ValueId>& operands,
+                                     const Attributes& options, const std::vector<TensorType>& types) {
+  Graph& graph = model.entry();
+  std::vector<ValueId> ids;
+  for (const TensorType& type : types) ids.push_back(graph.add_value({"result", type}));
+  graph.nodes.push_back({op + std::to_string(graph.nodes.size()), op, operands, ids, options});
+  return ids;
+}
+
+void Sketch::keep(ValueId input, ValueId result) {
+  const Graph& graph = model.entry();
+  const auto position =
+      static_cast<std::size_t>(std::find(graph.inputs.begin(), graph.inputs.end(), input) - graph.inputs.begin());
+  const auto given = inputs.begin() + static_cast<std::ptrdiff_t>(position - model.states.size());
+  model.states.push_back({"state", position, graph.outputs.size(), *given});
+  inputs.erase(given);
+  output(result);
 }
 
 std::string Sketch::check() {

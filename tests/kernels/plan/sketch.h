@@ -32,6 +32,11 @@ class Sketch {
   // `result` gives the type and the scales of a quantized result.
   ValueId add(const std::string& op, const std::vector<ValueId>& operands, const Attributes& options = {},
               const Value& result = {});
+  // For an operator with several results.
+  std::vector<ValueId> add_all(const std::string& op, const std::vector<ValueId>& operands, const Attributes& options,
+                               const std::vector<TensorType>& types);
+  // The next call starts from `result`. It must follow the other inputs and outputs.
+  void keep(ValueId input, ValueId result);
   void output(ValueId id) { model.entry().outputs.push_back(id); }
   Shape shape(ValueId id) const { return model.entry().value(id).type.shape; }
 
