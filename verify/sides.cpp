@@ -1,5 +1,7 @@
 #include "verify/sides.h"
 
+#include "verify/quantized/source_grids.h"
+
 namespace circlet::verify {
 namespace {
 
@@ -13,7 +15,8 @@ std::optional<FloatTwin> twin_for(const Subject& source, const Subject& candidat
 
 Sides::Sides(const Subject& source, const Subject& candidate, Parallel& parallel)
     : twin_(twin_for(source, candidate)),
-      source_(source.model, source.kernels, twin_.has_value()),
+      lifted_source_(without_lone_grids(source.model, candidate.model)),
+      source_(lifted_source_ ? *lifted_source_ : source.model, source.kernels, twin_.has_value()),
       stored_(candidate.model, kernels_to_judge(source.model, candidate.kernels), twin_.has_value()),
       opened_twin_(twin_ ? std::optional<OpenedModel>(std::in_place, twin_->model, twin_->kernels, true)
                          : std::nullopt),

@@ -16,9 +16,11 @@ class Sides {
   const Side& candidate() const { return candidate_side_; }
   const Model& stored_candidate() const { return stored_.model; }  // opened, with its grids
   const FloatTwin* twin() const { return twin_ ? &*twin_ : nullptr; }
+  bool lifts_grids() const { return lifted_source_.has_value(); }
 
  private:
   std::optional<FloatTwin> twin_;
+  std::optional<Model> lifted_source_;
   OpenedModel source_, stored_;
   std::optional<OpenedModel> opened_twin_;
   Side source_side_, candidate_side_;
