@@ -157,6 +157,8 @@ std::vector<Tensor> bind_inputs(const Model& model, const std::vector<NamedArray
       const auto found = by_name.find(unnamed(position++));
       if (found != by_name.end()) array = found->second;
     }
+    // One array for one input can mean nothing else, whatever its name.
+    if (array == nullptr && count == 1 && arrays.size() == 1) array = arrays.data();
     if (array == nullptr && idle) {
       inputs.push_back(Tensor::zeros(input.type.dtype, input.type.shape));
       continue;

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 import torch.ao.quantization.fx._decomposed  # registers torch.ops.quantized_decomposed
-import torchao.quantization  # noqa: F401  (registers torch.ops.torchao)
+import torchao.quantization
 from recording import Program, program
 from torch import Tensor, nn, randn
 from torch.ao import quantization as eager
@@ -51,8 +51,18 @@ def frozen_observers() -> Program:
     return Program("frozen_observers", module.apply(eager.disable_observer), (x,))
 
 
+def wrapped_weights() -> Program:
+    """The weight is of a tensor subclass, which the archive holds as a pickle."""
+    module = nn.Sequential(nn.Linear(16, 3))
+    torchao.quantization.quantize_(
+        module, torchao.quantization.IntxWeightOnlyConfig(torch.int4, torchao.quantization.PerGroup(8))
+    )
+    return Program("wrapped_weights", module, (randn(2, 16),))
+
+
 def programs() -> Iterator[Program]:
     yield program("quantize_by_blocks", by_blocks, randn(4, 8))
     grid = {"scales": torch.rand(3, 2) / 50 + 0.01, "zeros": torch.randint(-9, 9, (3, 2))}
     yield program("quantize_by_tokens", by_tokens_and_groups, randn(3, 8), **grid)
     yield frozen_observers()
+    yield wrapped_weights()

@@ -30,6 +30,7 @@ struct Link {
 struct Trail {
   std::optional<std::size_t> link;
   int products = 0;
+  bool bends = false;  // something since is not affine
 };
 
 struct Course {
@@ -117,7 +118,7 @@ class Matcher {
     Course course;
     const bool has_data = candidate_.reads_data(position);
     const auto merge = [](Trail& into, const Trail& from) {
-      into = {std::max(into.link, from.link), std::max(into.products, from.products)};
+      into = {std::max(into.link, from.link), std::max(into.products, from.products), into.bends || from.bends};
     };
     for (const ValueId id : candidate_.flow().sources(position)) {
       if (has_data && !candidate_.holds_data(id)) continue;
@@ -129,8 +130,13 @@ class Matcher {
     std::sort(course.hopes.begin(), course.hopes.end());
     course.hopes.erase(std::unique(course.hopes.begin(), course.hopes.end()), course.hopes.end());
     if (course.hopes.size() > kMostHopes) course.hopes.erase(course.hopes.begin(), course.hopes.end() - kMostHopes);
-    for (Trail* trail : {&course.plain, &course.hopeful})
+    const Form form = candidate_.form(position);
+    const bool is_affine = form == Form::Moves || form == Form::Additive || form == Form::Scales ||
+                           form == Form::Linear || form == Form::Totals || form == Form::Multiplies;
+    for (Trail* trail : {&course.plain, &course.hopeful}) {
       trail->products += has_data && candidate_.is_heavy(position) ? 1 : 0;
+      trail->bends = trail->bends || (has_data && !is_affine);
+    }
     return course;
   }
 
@@ -198,6 +204,11 @@ class Matcher {
     return false;
   }
 
+  bool is_normalised(ValueId id) const {
+    const std::optional<std::size_t> maker = source_.flow().producer(source_.arranged_from(id));
+    return maker && source_.form(*maker) == Form::Normalizes;
+  }
+
   std::vector<Reachable> reachable(const Trail& trail, const std::vector<std::size_t>& but) const {
     if (!trail.link) return {};
     // A converter may merge products, but it makes none disappear.
@@ -213,8 +224,10 @@ class Matcher {
     const auto try_all = [&](const std::vector<Reachable>& values, double furthest) {
       for (const Reachable& one : values) {
         if (is_taken(one.value, true, but)) continue;
+        // What goes into a norm often looks like what comes out.
+        const bool is_early = !trail.bends && is_normalised(one.value);
+        const double own = is_early || awaits_equal(one.value) ? kEqual : furthest;
         // A later value must do clearly better.
-        const double own = awaits_equal(one.value) ? kEqual : furthest;
         const double limit =
             found ? std::min(own, found->resemblance.distance * (found->resemblance.distance <= kEqual ? 0.5 : 0.9))
                   : own;

@@ -37,6 +37,17 @@ void LayerErrors::add_kernel_error(const Node& node, const Call& call, Tensor& r
   for (double& element : result.mutable_values<double>()) element += *a++ - *b++;
 }
 
+void LayerErrors::count_clipped(ValueId id, const Tensor& exact) {
+  const Interval range = graphs_.candidate.range(id).value();
+  const double margin = real_.step(id) / 2;
+  Sums& sums = sums_[index(id)];
+  for (const double value : exact.values<double>()) {
+    const bool is_outside = value < range.lowest - margin || value > range.highest + margin;
+    sums.clipped += is_outside && std::isfinite(value) ? 1 : 0;
+  }
+  sums.values += static_cast<double>(exact.size());
+}
+
 // The twin has each layer's weights. Here each of its results is put on the grid that it has in the candidate.
 void LayerErrors::after_node(const Call& call, const Kernel&, std::vector<Tensor>& results) {
   const Graph& twin = graphs_.candidate.graph();
@@ -45,23 +56,23 @@ void LayerErrors::after_node(const Call& call, const Kernel&, std::vector<Tensor
   add_kernel_error(node, call, results[0]);
   for (std::size_t slot = 0; slot < node.outputs.size(); ++slot) {
     const ValueId id = node.outputs[slot];
-    const std::optional<Interval> range = graphs_.candidate.range(id);
-    if (!range) continue;
-    Sums& sums = sums_[static_cast<std::size_t>(id)];
+    if (!graphs_.candidate.range(id)) continue;
     const Tensor exact = results[slot].widened();
-    const double margin = real_.step(id) / 2;
-    for (const double value : exact.values<double>()) {
-      const bool is_outside = value < range->lowest - margin || value > range->highest + margin;
-      sums.clipped += is_outside && std::isfinite(value) ? 1 : 0;
-    }
-    sums.values += static_cast<double>(exact.size());
+    count_clipped(id, exact);
     results[slot] = real_.read(id, real_.stored(id, exact));
-    sums.rounding.add(exact, results[slot]);
+    sums_[index(id)].rounding.add(exact, results[slot]);
   }
 }
 
 std::vector<Tensor> LayerErrors::add(const std::vector<Tensor>& inputs) {
   const Probe probe{.given = true, .inputs = inputs};
+  const std::vector<ValueId>& taken = real_.graph().inputs;
+  for (std::size_t i = 0; i < taken.size(); ++i) {
+    const std::optional<std::size_t> given = graphs_.boundary.source_input(i);
+    if (!given || !graphs_.candidate.range(taken[i])) continue;
+    const Tensor real = graphs_.source.read(graphs_.source.graph().inputs[*given], inputs[*given]);
+    if (is_floating(real.dtype())) count_clipped(taken[i], real);
+  }
   const auto into = [this](Power Sums::*power) {
     return [this, power](const Pair& pair, const Tensor& expected, const Tensor& actual) {
       (sums_[static_cast<std::size_t>(pair.candidate)].*power).add(expected, actual);
@@ -105,6 +116,8 @@ std::vector<LayerAccuracy> LayerErrors::layers() const {
 
   std::vector<LayerAccuracy> layers;
   std::vector<Inside> insides(sums_.size());
+  // What an input's grid clips counts for the layers that read it.
+  for (const ValueId id : real_.graph().inputs) insides[index(id)] = inside({}, id, insides);
   for (const Node& node : real_.graph().nodes) {
     for (const ValueId id : node.outputs) {
       const Inside found = inside(node, id, insides);

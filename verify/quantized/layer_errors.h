@@ -31,6 +31,7 @@ class LayerErrors : Observer {
   };
 
   void after_node(const Call& call, const Kernel&, std::vector<Tensor>& results) override;
+  void count_clipped(ValueId id, const Tensor& exact);
   void add_kernel_error(const Node& node, const Call& call, Tensor& result) const;
   Inside inside(const Node& node, ValueId result, const std::vector<Inside>& earlier) const;
   const Sums& sums(ValueId id) const { return sums_[static_cast<std::size_t>(id)]; }

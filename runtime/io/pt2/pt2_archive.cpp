@@ -11,6 +11,15 @@ constexpr std::string_view kModels = "models/", kJson = ".json";
 
 std::string folder_of(const std::string& member) { return member.substr(0, member.rfind('/') + 1); }
 
+template <typename Read>
+auto naming_tensor(std::string_view name, Read read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    fail(error.kind(), "cannot read the tensor '{}': {}", printable(name), error.cause());
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> Pt2Archive::graph_members(const ZipReader& zip) {
@@ -55,16 +64,22 @@ Pt2Archive::Pt2Archive(const ZipReader& file, const std::string& graph) : zip_(f
 }
 
 Tensor Pt2Archive::fetch(Store& store, std::string_view name) {
-  try {
-    if (!store.config_member.empty() && !zip_.contains(store.pickle_member)) return fetch_raw(store, name);
+  return naming_tensor(name, [&] {
+    if (is_raw(store)) return fetch_raw(store, name);
     if (!store.pickled) store.pickled.emplace(zip_.read(store.pickle_member));
     return store.pickled->tensor_named(name);
-  } catch (const Error& error) {
-    fail(error.kind(), "cannot read the tensor '{}': {}", printable(name), error.cause());
-  }
+  });
 }
 
-Tensor Pt2Archive::fetch_raw(Store& store, std::string_view name) {
+InnerTensors Pt2Archive::inner_tensors(std::string_view weight) {
+  if (!is_raw(weights_)) return {};
+  return naming_tensor(weight, [&] {
+    const auto [entry, storage] = entry_of(weights_, weight);
+    return entry["use_pickle"].boolean() ? TorchSave(storage).inner_tensors() : InnerTensors();
+  });
+}
+
+std::pair<Json, const Bytes&> Pt2Archive::entry_of(Store& store, std::string_view name) {
   if (!store.config) {
     store.config.emplace(zip_.read(store.config_member).text(), store.config_member);
     for (const Json::Member& entry : store.config->root()["config"].members()) store.entries.insert(entry);
@@ -74,7 +89,11 @@ Tensor Pt2Archive::fetch_raw(Store& store, std::string_view name) {
   const Json entry = found->second;
   const std::string member = store.folder + std::string(entry["path_name"].string());
   if (!store.storages.contains(member)) store.storages[member] = zip_.read(member);
-  const Bytes& storage = store.storages[member];
+  return {entry, store.storages[member]};
+}
+
+Tensor Pt2Archive::fetch_raw(Store& store, std::string_view name) {
+  const auto [entry, storage] = entry_of(store, name);
   if (entry["use_pickle"].boolean()) return TorchSave(storage).tensor();
 
   Value described{.name = std::string(name)};

@@ -21,6 +21,7 @@ class Pt2Archive {
   Json program() const { return program_->root(); }
   Tensor weight(std::string_view name) { return fetch(weights_, name); }      // a parameter or a persistent buffer
   Tensor constant(std::string_view name) { return fetch(constants_, name); }  // any other lifted tensor
+  InnerTensors inner_tensors(std::string_view weight);  // none unless it is of a tensor subclass
   std::vector<TorchSave::Leaf> sample_inputs() const;
 
  private:
@@ -33,8 +34,10 @@ class Pt2Archive {
     std::map<std::string, Bytes> storages;
   };
 
+  bool is_raw(const Store& store) const { return !store.config_member.empty() && !zip_.contains(store.pickle_member); }
   Tensor fetch(Store& store, std::string_view name);
   Tensor fetch_raw(Store& store, std::string_view name);
+  std::pair<Json, const Bytes&> entry_of(Store& store, std::string_view name);
 
   const ZipReader& zip_;
   std::optional<JsonDocument> program_;

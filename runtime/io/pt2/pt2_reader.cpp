@@ -67,6 +67,7 @@ class ProgramReader {
     read_argument_names();
     reader_.read_nodes();
     read_outputs();
+    for (const auto& [id, stored] : open_wrapped_weights(graph(), wrapped_)) lift(id, stored);
     replace_frozen_observers(graph());
     drop_unused_randomness(graph());
     rebase_offsets(graph(), offsets_);
@@ -150,13 +151,22 @@ class ProgramReader {
     const std::string name(spec[fmt::format("{}_name", kind)].string());
     const std::optional<Json> persistent = spec.find("persistent");
     const bool is_weight = kind != "tensor_constant" && (!persistent || persistent->boolean());
-    lifted_[id] = is_weight ? archive_.weight(name) : archive_.constant(name);
-    value.constant = lifted_[id].contiguous();
-    require(value.constant.type() == value.type, "the tensor '{}' is stored as {}, but the graph takes {}",
-            printable(name), value.constant.type().text(), value.type.text());
     value.aten.qualified_name = name;
     value.aten.is_parameter = kind == "parameter";
+    if (InnerTensors inner = is_weight ? archive_.inner_tensors(name) : InnerTensors(); !inner.empty()) {
+      wrapped_[id] = std::move(inner);
+      return;
+    }
+    lift(id, is_weight ? archive_.weight(name) : archive_.constant(name));
     targets_[{kind == "parameter" ? "parameter" : "buffer", name}] = id;
+  }
+
+  void lift(ValueId id, const Tensor& stored) {
+    Value& value = graph().value(id);
+    lifted_[id] = stored;
+    value.constant = stored.contiguous();
+    require(value.constant.type() == value.type, "the tensor '{}' is stored as {}, but the graph takes {}",
+            printable(value.aten.qualified_name), value.constant.type().text(), value.type.text());
   }
 
   void read_outputs() {
@@ -230,6 +240,7 @@ class ProgramReader {
   Model model_;
   GraphReader reader_;
   std::map<ValueId, Tensor> lifted_;  // as they lie in the archive
+  std::map<ValueId, InnerTensors> wrapped_;
   StorageOffsets offsets_;
   std::map<std::pair<std::string, std::string>, ValueId> targets_;  // what an output may update, by kind and name
   std::map<ValueId, ValueId> updates_;

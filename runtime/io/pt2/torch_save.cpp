@@ -55,11 +55,44 @@ Shape TorchSave::integers(Id sequence) const {
   return result;
 }
 
-Tensor TorchSave::tensor_at(Id id) {
-  // A parameter wraps a tensor, which may in turn be wrapped to give it Python attributes.
+// A parameter wraps a tensor, which may in turn be wrapped to give it Python attributes.
+Id TorchSave::without_parameter(Id id) const {
   for (int depth = 0; depth < 2 && pickle_[id].text.starts_with("torch._utils._rebuild_parameter"); ++depth) {
     id = arguments(id, 1)[0];
   }
+  return id;
+}
+
+std::optional<Id> TorchSave::attributes_of_subclass(Id id) const {
+  id = without_parameter(id);
+  if (pickle_[id].kind != Kind::Call || pickle_[id].text != "torch._tensor._rebuild_from_type_v2") return std::nullopt;
+  const std::vector<Id>& given = arguments(id, 4);
+  return pickle_[given[0]].text == "torch._utils._rebuild_wrapper_subclass" ? std::optional(given[3]) : std::nullopt;
+}
+
+InnerTensors TorchSave::inner_tensors() {
+  constexpr std::size_t kMostWrappers = 16;
+  InnerTensors found;
+  std::vector<std::pair<std::string, Id>> wrappers;
+  if (const std::optional<Id> attributes = attributes_of_subclass(pickle_.root)) wrappers.emplace_back("", *attributes);
+  for (std::size_t next = 0; next < wrappers.size(); ++next) {
+    require(next < kMostWrappers, "a pickled tensor is wrapped in too many others");
+    const std::vector<Id>& entries = pickle_[wrappers[next].second].entries;
+    for (std::size_t i = 0; i + 1 < entries.size(); i += 2) {
+      const std::string path = wrappers[next].first + pickle_[entries[i]].text;
+      const Pickle::Object& held = pickle_[entries[i + 1]];
+      if (const std::optional<Id> attributes = attributes_of_subclass(entries[i + 1])) {
+        wrappers.emplace_back(path + ".", *attributes);
+      } else if (held.kind == Kind::Call && held.text.starts_with("torch._utils._rebuild_")) {
+        found[path] = tensor_at(entries[i + 1]);
+      }
+    }
+  }
+  return found;
+}
+
+Tensor TorchSave::tensor_at(Id id) {
+  id = without_parameter(id);
   std::string callable = pickle_[id].kind == Kind::Call ? pickle_[id].text : "";
   std::vector<Id> given = callable.empty() ? std::vector<Id>() : arguments(id, 0);
   if (callable == "torch._tensor._rebuild_from_type_v2" && given.size() >= 3) {

@@ -6,6 +6,7 @@
 
 #include "runtime/core/tensor.h"
 #include "runtime/io/pt2/pickle.h"
+#include "runtime/io/pt2/wrapped_weights.h"
 #include "runtime/io/zip_archive.h"
 
 namespace circlet::pt2 {
@@ -27,10 +28,13 @@ class TorchSave {
   Tensor tensor() { return tensor_at(pickle_.root); }  // where one tensor was saved
   Tensor tensor_named(std::string_view name);          // where a dictionary was saved
   std::vector<Leaf> leaves();                          // in the order that PyTorch flattens Python's containers
+  InnerTensors inner_tensors();                        // where one tensor was saved; none unless it is of a subclass
 
  private:
   const std::vector<Pickle::Id>& arguments(Pickle::Id call, std::size_t at_least) const;
   Shape integers(Pickle::Id sequence) const;
+  Pickle::Id without_parameter(Pickle::Id id) const;
+  std::optional<Pickle::Id> attributes_of_subclass(Pickle::Id id) const;
   Tensor tensor_at(Pickle::Id id);
   std::vector<std::pair<std::string, Pickle::Id>> children(Pickle::Id id) const;  // each with its step of a path
   std::optional<Pickle::Id> attribute(Pickle::Id object, std::string_view name) const;
