@@ -1,9 +1,10 @@
 """Times Circlet beside PyTorch, ONNX Runtime and LiteRT, in turns, and prints a Markdown table.
 
-    python bench/compare_peers.py MODEL.pt2... [--threads N] [--source] [--quantize int8]
+    python bench/compare_peers.py MODEL.pt2... [--threads N] [--source] [--quantize int8] [--avx2]
 
 Each export runs on its own sample inputs. Needs torch, onnxscript, onnxruntime, ai-edge-litert and circle-schema.
 A peer that is missing or refuses a model is named on standard error, and left out of that row.
+--avx2 holds Circlet and PyTorch to AVX2. ONNX Runtime and LiteRT have no such switch, and use all that they find.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import argparse
 import contextlib
 import json
 import math
+import os
 import statistics
 import subprocess
 import sys
@@ -26,6 +28,12 @@ from typing import Any
 import numpy as np
 import torch
 
+HELD_TO_AVX2 = {
+    "CIRCLET_ISA": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 ROUNDS = 5
 ROUND_SECONDS = 0.25
 Round = Callable[[], float]  # gives the median seconds of a warm call
@@ -202,7 +210,10 @@ def main() -> int:
         help="calibrates on the sample; LiteRT only",
     )
     parser.add_argument("--circlet", default="build/release/bin/circlet")
+    parser.add_argument("--avx2", action="store_true")
     options = parser.parse_args()
+    if options.avx2 and not HELD_TO_AVX2.items() <= os.environ.items():  # libraries read these as they load
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | HELD_TO_AVX2)
     warnings.simplefilter("ignore")
     peers = ["LiteRT"] if options.quantize else list(PEERS)
     columns = ["Circlet", *peers]

@@ -108,6 +108,9 @@ bool is_idle(const Model& model, const Dataflow& dataflow, ValueId input) {
          std::find(graph.outputs.begin(), graph.outputs.end(), input) == graph.outputs.end();
 }
 
+// PyTorch's own layers, such as nn.Sequential, call their argument so. Users never see that name.
+bool has_name_of_a_layers_argument(const Value& input) { return input.name == "input"; }
+
 [[noreturn]] void refuse_names(const Model& model, const std::vector<NamedArray>& arrays, const std::string& cause) {
   const verify::PortNames names = verify::inputs_of(model);
   std::string wanted;
@@ -157,8 +160,8 @@ std::vector<Tensor> bind_inputs(const Model& model, const std::vector<NamedArray
       const auto found = by_name.find(unnamed(position++));
       if (found != by_name.end()) array = found->second;
     }
-    // One array for one input can mean nothing else, whatever its name.
-    if (array == nullptr && count == 1 && arrays.size() == 1) array = arrays.data();
+    if (array == nullptr && count == 1 && arrays.size() == 1 && has_name_of_a_layers_argument(input))
+      array = arrays.data();
     if (array == nullptr && idle) {
       inputs.push_back(Tensor::zeros(input.type.dtype, input.type.shape));
       continue;

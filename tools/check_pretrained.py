@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 
 Json = dict[str, Any]
+Weights = np.ndarray[Any, np.dtype[np.float32]]
 NORMS = ("layer_norm", "batch_norm")
 
 
@@ -37,6 +38,17 @@ class Archive:
         return [
             node for node in self.program["graph_module"]["graph"]["nodes"] if node["target"].split(".")[3] in operators
         ]
+
+    def change_weight(self, node: Json, argument: str, change: Callable[[Weights], None]) -> None:
+        value = next(given["arg"]["as_tensor"]["name"] for given in node["inputs"] if given["name"] == argument)
+        specs = [spec.get("parameter") for spec in self.program["graph_module"]["signature"]["input_specs"]]
+        parameter = next(spec["parameter_name"] for spec in specs if spec and spec["arg"]["name"] == value)
+        config = json.loads(self.members[self.find("model_weights_config.json")])["config"][parameter]
+        member = self.find("/" + config["path_name"])
+        shape = [size["as_int"] for size in config["tensor_meta"]["sizes"]]
+        weights = np.frombuffer(self.members[member], np.float32).reshape(shape).copy()
+        change(weights)
+        self.members[member] = weights.tobytes()
 
     def save(self, path: Path) -> None:
         self.members[self.find("models/model.json")] = json.dumps(self.program).encode()
@@ -61,23 +73,30 @@ def other_gelu(_: Archive, node: Json) -> None:
     set_argument(node, "approximate", {"as_string": "tanh"})
 
 
+def drop_middling_element(weights: Weights) -> None:
+    weights.flat[np.argsort(np.abs(weights), axis=None)[weights.size // 2]] = 0
+
+
 def one_bias_dropped(archive: Archive, node: Json) -> None:
-    value = next(given["arg"]["as_tensor"]["name"] for given in node["inputs"] if given["name"] == "bias")
-    specs = [
-        spec["parameter"] for spec in archive.program["graph_module"]["signature"]["input_specs"] if "parameter" in spec
-    ]
-    parameter = next(spec["parameter_name"] for spec in specs if spec["arg"]["name"] == value)
-    config = json.loads(archive.members[archive.find("model_weights_config.json")])["config"]
-    member = archive.find("/" + config[parameter]["path_name"])
-    bias = np.frombuffer(archive.members[member], np.float32).copy()
-    bias[np.argsort(np.abs(bias))[len(bias) // 2]] = 0
-    archive.members[member] = bias.tobytes()
+    archive.change_weight(node, "bias", drop_middling_element)
 
 
-CHANGES: list[tuple[Callable[[Archive, Json], None], tuple[str, ...]]] = [
-    (other_epsilon, NORMS),
-    (other_gelu, ("gelu",)),
-    (one_bias_dropped, NORMS),
+def one_weight_dropped(archive: Archive, node: Json) -> None:
+    archive.change_weight(node, "weight", drop_middling_element)
+
+
+def one_row_repeated(archive: Archive, node: Json) -> None:
+    archive.change_weight(node, "weight", lambda rows: np.copyto(rows[len(rows) // 2], rows[len(rows) // 2 - 1]))
+
+
+# Each change, the operators that it applies to, and how deep among those it is made.
+THROUGHOUT = (0.1, 0.5, 0.9)
+CHANGES: list[tuple[Callable[[Archive, Json], None], tuple[str, ...], tuple[float, ...]]] = [
+    (other_epsilon, NORMS, THROUGHOUT),
+    (other_gelu, ("gelu",), THROUGHOUT),
+    (one_bias_dropped, NORMS, THROUGHOUT),
+    (one_row_repeated, ("embedding",), (0,)),
+    (one_weight_dropped, ("linear",), (0.999,)),
 ]
 
 
@@ -91,8 +110,8 @@ def check(circlet: str, model: Path, scratch: Path) -> bool:
     (got,), (want,) = np.load(result).values(), np.load(model.with_name(f"{model.stem}_expected.npz")).values()
     passed = run("verify", model, candidate) == 0 and np.allclose(got, want, rtol=1e-4, atol=1e-4 * np.abs(want).max())
     print(f"{model.stem}: {'right' if passed else 'WRONG'}, at most {np.abs(got - want).max():.2g} from PyTorch")
-    for change, operators in CHANGES:
-        for depth in (0.1, 0.5, 0.9):
+    for change, operators, depths in CHANGES:
+        for depth in depths:
             archive = Archive(model)
             if not (nodes := archive.nodes(operators)):
                 break

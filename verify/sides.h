@@ -16,7 +16,6 @@ class Sides {
   const Side& candidate() const { return candidate_side_; }
   const Model& stored_candidate() const { return stored_.model; }  // opened, with its grids
   const FloatTwin* twin() const { return twin_ ? &*twin_ : nullptr; }
-  bool lifts_grids() const { return lifted_source_.has_value(); }
 
  private:
   std::optional<FloatTwin> twin_;

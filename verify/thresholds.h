@@ -26,6 +26,9 @@ inline constexpr double kWeightClipping = 0.25;
 inline constexpr double kRoundingSquare = 0.12;
 inline constexpr double kMostStrayShare = 0.02;
 inline constexpr double kStraySteps = 2;
+// A factor on at most one channel in this many is no folded gain. Fitted to 4-bit weights, it is known to within this.
+inline constexpr int kLoneFactorShare = 16;
+inline constexpr double kFactorSlack = 0.1;
 
 // A wrong epsilon scales all of a linear result by a few roundings. The scalars that a right converter rounds give
 // less than this many.

@@ -183,7 +183,7 @@ void Verification::explain_cost() {
 
 void Verification::conclude() {
   conversion_.finish();
-  if (sides_.lifts_grids()) check_replaced_grids(source_.model, graphs_, conversion_.pairing(), settings_, report_);
+  check_replaced_grids(source_.model, graphs_, conversion_.pairing(), settings_, report_);
   // Where the conversion is wrong, it says nothing that some outputs were close.
   if (report_.failed(Check::Conversion))
     std::erase_if(report_.checks, [](const CheckSummary& check) { return check.check == Check::EndToEnd; });

@@ -144,3 +144,15 @@ def test_the_gate_sees_accuracy_that_is_lost_over_the_calls(circlet, model, tmp_
     circlet("convert", SMOOTHER, "-o", model, "--quantize", "int8", "--calibration", STREAM / "0.npz")
     said = circlet("gate", suite, status=1).stdout
     assert "error_over_calls rose" in said and "kl rose" in said
+
+
+def test_clipping_at_a_quantized_input_counts(circlet, report, model, tmp_path):
+    """The activation makes all that is clipped zero, so only the input shows it."""
+    source, x = FIXTURES / "verify/gain_early.pt2", np.linspace(-1, 1, 32, dtype=np.float32).reshape(4, 8)
+    np.savez(tmp_path / "usual.npz", x)
+    np.savez(tmp_path / "low.npz", np.where(x < 0, -9, x))
+    circlet(
+        "convert", source, "-o", model, "--quantize", "int8", "--quantized-io", "--calibration", tmp_path / "usual.npz"
+    )
+    layers = report(source, model, "--inputs", tmp_path / "low.npz")["accuracy"]["layers"]
+    assert max(layer["clipped"] for layer in layers) == 0.5

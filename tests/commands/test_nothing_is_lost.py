@@ -77,7 +77,7 @@ def test_a_stopped_conversion_keeps_the_older_output(program, tmp_path, output, 
 @pytest.mark.parametrize("command", [["run", "-o"], ["verify", "--json"]], ids=" ".join)
 def test_ctrl_c_stops_a_long_loop(program, tmp_path, output, command):
     model = endless_loop(tmp_path)
-    arguments = [*command, output, model, "--max-loop-iterations", str(2**60)]
+    arguments = [*command, output, model, "--inputs", LOOP.with_name("inputs.npz"), "--max-loop-iterations", str(2**60)]
     with subprocess.Popen([program, *arguments], stderr=subprocess.PIPE) as process:
         wait_until_reading(process, model)
         process.send_signal(signal.SIGINT)

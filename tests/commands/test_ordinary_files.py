@@ -61,6 +61,13 @@ def test_a_lone_npy_works(circlet, tmp_path):
     assert_as_pytorch(tmp_path / "out.npz", TFLITE / "expected_float.npz")
 
 
+def test_a_lone_array_needs_the_inputs_name_only_if_the_models_author_chose_it(circlet, tmp_path):
+    np.savez(tmp_path / "in.npz", features=np.ones((4, 8), np.float32))
+    given = ("--inputs", tmp_path / "in.npz", "-o", tmp_path / "out.npz")
+    circlet("run", FIXTURES / "verify/stack.pt2", *given)  # an nn.Sequential
+    assert "no array for the input" in circlet("run", FIXTURES / "verify/at_least.pt2", *given, status=2).stderr
+
+
 class Pipe(io.BytesIO):
     """zipfile cannot go back in this, so it puts each member's sizes after its data."""
 

@@ -84,6 +84,15 @@ def test_exchanged_nibbles_are_blamed_on_their_layer(circlet, convert, tmp_path)
     assert json.loads((tmp_path / "report.json").read_text())["first_divergence"]["source_nodes"].count("linear_1")
 
 
+def test_one_block_with_a_wrong_scale_is_blamed_on_its_layer(circlet, convert, tmp_path):
+    model, blocks = convert(TIED, "--weights", "q4_0"), RECORDED["q4_0_down"]
+    wrong = blocks.copy()
+    wrong[5, :2].view(np.float16)[0] *= 1.5
+    model.write_bytes(model.read_bytes().replace(blocks.tobytes(), wrong.tobytes()))
+    circlet("verify", TIED, model, "--json", tmp_path / "report.json", status=1)
+    assert json.loads((tmp_path / "report.json").read_text())["first_divergence"]["source_nodes"].count("linear_1")
+
+
 def test_a_layer_overrides_the_form_and_a_group_sets_the_scales(circlet, convert):
     model = convert(TIED, "--weights", "int4", "--group", 64, "--layer", "table=q8_0", "--layer", "linear_2=float")
     nodes = nodes_of(circlet, model)

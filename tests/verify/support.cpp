@@ -32,6 +32,10 @@ Report check(const Model& source, const Model& candidate, const Settings& settin
                 {read, reference_kernels(read.dialect), plan_fast}, settings);
 }
 
+Report check_against(const std::string& source, const std::string& converted, const Settings& settings) {
+  return check(program(source), conversion_of(program(converted)), settings);
+}
+
 Settings with_inputs(const std::vector<Tensor>& inputs) {
   return {.given = [inputs](const auto& use) { use({"given", inputs}); }};
 }

@@ -17,6 +17,8 @@ Model through_bytes(const Model& circle);
 
 // The candidate is written and read again first.
 Report check(const Model& source, const Model& candidate, const Settings& settings = {});
+// Holds the conversion of one program against another.
+Report check_against(const std::string& source, const std::string& converted, const Settings& settings = {});
 Settings with_inputs(const std::vector<Tensor>& inputs);
 
 using Names = std::vector<std::string>;

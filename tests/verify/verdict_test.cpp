@@ -6,10 +6,6 @@
 namespace circlet::verify {
 namespace {
 
-Report check_against(const std::string& source, const std::string& converted, const Settings& settings = {}) {
-  return check(program(source), conversion_of(program(converted)), settings);
-}
-
 TEST(Verdict, RaisesNoAlarmOnRightConversions) {
   for (const auto& entry : std::filesystem::directory_iterator("tests/fixtures/verify")) {
     const Model source = load_model(entry.path().string());

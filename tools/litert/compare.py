@@ -20,7 +20,7 @@ import numpy as np
 from case import MAKERS, Case
 from files import OPTIMIZED, REFERENCE, TYPE_NAMES, XNNPACK, Array, on_litert
 
-for module in ("arithmetic_cases", "model_cases", "movement_cases"):
+for module in ("arithmetic_cases", "model_cases", "rearranging_cases"):
     importlib.import_module(module)
 
 AGREEMENTS = ("the same values", "both refuse")

@@ -77,7 +77,8 @@ class Observer(fx.Interpreter):
         self.calls: Counter[Any] = Counter()
 
     def run_node(self, node: fx.Node) -> Any:
-        if not isinstance(node.target, torch._ops.OpOverload):
+        # What only opens a tensor subclass has no memory of its own, and the reader leaves it out.
+        if not isinstance(node.target, torch._ops.OpOverload) or node.target.namespace == "export":
             return super().run_node(node)
         args, kwargs = self.fetch_args_kwargs_from_env(node)
         named = {**dict(zip((argument.name for argument in node.target._schema.arguments), args)), **kwargs}

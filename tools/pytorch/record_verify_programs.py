@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+import hidden_fault_programs
 import torch
 import torch.nn.functional as F
 from recording import Program, as_if_trained, program, scrubbed
@@ -137,7 +138,7 @@ def main() -> None:
     right = tagger("none")
     right.record(demo, right.export())
     (demo / "tanh_gelu.pt2").write_bytes(scrubbed(tagger("tanh").export()))
-    for each in programs():
+    for each in [*programs(), *hidden_fault_programs.programs()]:
         (fixtures / f"{each.name}.pt2").write_bytes(scrubbed(each.export()))
 
 

@@ -106,6 +106,17 @@ def write_chain(path: Path, kind: str, nodes: int) -> None:
 CHAIN_KINDS = ["layers", "elementwise", "equal", "in_place", "fan"]
 
 
+def write_gains(path: Path, count: int, early: float) -> None:
+    """Blocks with a gain of 1.25, of which `early` comes before the activation, and the rest after it."""
+    program, x = Program(path, [4, 16]), "x"
+    for _ in range(count):
+        hidden = program.call("linear.default", input=x, weight=program.weight([16, 16]))
+        hidden = program.call("relu.default", self=program.call("mul.Tensor", self=hidden, other=early))
+        hidden = program.call("mul.Tensor", self=hidden, other=1.25 / early)
+        x = program.call("add.Tensor", self=program.call("sin.default", self=hidden), other="x")
+    program.finish(x)
+
+
 def write_heavy(path: Path, width: int, layers: int) -> None:
     program, x = Program(path, [1, width]), "x"
     for _ in range(layers):

@@ -204,9 +204,12 @@ class Matcher {
     return false;
   }
 
-  bool is_normalised(ValueId id) const {
+  // Whether it comes from a norm or a curve. Clamps and steps do not count, since a grid may do their work.
+  bool is_bent(ValueId id) const {
     const std::optional<std::size_t> maker = source_.flow().producer(source_.arranged_from(id));
-    return maker && source_.form(*maker) == Form::Normalizes;
+    if (!maker || source_.numerics(*maker) >= Numerics::Steps) return false;
+    const Form form = source_.form(*maker);
+    return form == Form::Normalizes || form == Form::Monotone || form == Form::Elementwise;
   }
 
   std::vector<Reachable> reachable(const Trail& trail, const std::vector<std::size_t>& but) const {
@@ -224,8 +227,8 @@ class Matcher {
     const auto try_all = [&](const std::vector<Reachable>& values, double furthest) {
       for (const Reachable& one : values) {
         if (is_taken(one.value, true, but)) continue;
-        // What goes into a norm often looks like what comes out.
-        const bool is_early = !trail.bends && is_normalised(one.value);
+        // What goes into a norm or a tanh often looks like what comes out.
+        const bool is_early = !trail.bends && is_bent(one.value);
         const double own = is_early || awaits_equal(one.value) ? kEqual : furthest;
         // A later value must do clearly better.
         const double limit =

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "runtime/ir/quantization.h"
 #include "verify/quantized/twin.h"
@@ -71,13 +72,35 @@ std::optional<Grid> grid_of(const Value& value) {
 }
 
 // A candidate may also round in float arithmetic, and then holds the scale as a constant.
-bool has_grid(const Graph& graph, const Grid& grid) {
+bool has_scale(const Graph& graph, const Grid& grid) {
   return std::any_of(graph.values.begin(), graph.values.end(), [&](const Value& value) {
-    if (!value.is_constant()) return grid_of(value) == grid;
-    if (value.constant.size() != 1 || !is_floating(value.type.dtype)) return false;
+    if (!value.is_constant() || value.constant.size() != 1 || !is_floating(value.type.dtype)) return false;
     const double number = value.constant.real(0);
     return Grid{number, grid.zero_point} == grid || Grid{1 / number, grid.zero_point} == grid;
   });
+}
+
+bool has_grid(const Graph& graph, const Grid& grid) {
+  const auto is_on_it = [&](const Value& value) { return !value.is_constant() && grid_of(value) == grid; };
+  return std::any_of(graph.values.begin(), graph.values.end(), is_on_it) || has_scale(graph, grid);
+}
+
+// Whether the value is on the grid, or is put on it before anything is computed from it.
+bool comes_to_grid(const Side& side, ValueId id, const Grid& grid) {
+  std::set<ValueId> seen{id};
+  for (std::vector<ValueId> open = {id}; !open.empty();) {
+    const ValueId next = open.back();
+    open.pop_back();
+    if (grid_of(side.graph().value(next)) == grid) return true;
+    for (const std::size_t reader : side.flow().readers(next)) {
+      const Node& node = side.node(reader);
+      const Form form = side.form(reader);
+      if (form != Form::Moves && form != Form::Clamps && !node.op.ends_with("QUANTIZE")) continue;
+      std::copy_if(node.outputs.begin(), node.outputs.end(), std::back_inserter(open),
+                   [&](ValueId made) { return seen.insert(made).second; });
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -100,11 +123,8 @@ std::optional<Model> without_lone_grids(const Model& source, const Model& candid
 void check_replaced_grids(const Model& source, const Graphs& graphs, const Pairing& pairing, const Settings& settings,
                           Report& report) {
   const std::vector<Rounding> roundings = roundings_of(source.entry());
-  std::map<ValueId, const Rounding*> lone;
-  for (const Rounding& rounding : roundings) {
-    if (!has_grid(graphs.candidate.graph(), rounding.grid))
-      lone.emplace(graphs.source.arranged_from(rounding.real), &rounding);
-  }
+  std::map<ValueId, const Rounding*> rounded;
+  for (const Rounding& rounding : roundings) rounded.emplace(graphs.source.arranged_from(rounding.real), &rounding);
   std::vector<Pair> sites = graphs.sites(pairing);
   const std::vector<ValueId>& inputs = graphs.candidate.graph().inputs;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -113,9 +133,12 @@ void check_replaced_grids(const Model& source, const Graphs& graphs, const Pairi
   }
   for (const Pair& pair : sites) {
     const std::optional<Grid> own = grid_of(graphs.candidate.graph().value(pair.candidate));
-    const auto named = lone.find(graphs.source.arranged_from(pair.source));
+    const auto named = rounded.find(graphs.source.arranged_from(pair.source));
     const auto is_own = [&](const Rounding& rounding) { return rounding.grid == own; };
-    if (!own || named == lone.end() || std::any_of(roundings.begin(), roundings.end(), is_own)) continue;
+    if (!own || named == rounded.end() || std::any_of(roundings.begin(), roundings.end(), is_own) ||
+        comes_to_grid(graphs.candidate, pair.candidate, named->second->grid) ||
+        has_scale(graphs.candidate.graph(), named->second->grid))
+      continue;
     const Node& node = source.entry().nodes[named->second->position];
     const std::optional<std::size_t> maker = graphs.candidate.flow().producer(pair.candidate);
     const auto waiver = settings.waivers.find(node.name);
@@ -127,10 +150,11 @@ void check_replaced_grids(const Model& source, const Graphs& graphs, const Pairi
                                            own->zero_point, named->second->grid.scale, named->second->grid.zero_point),
                     .fix = "Give it the source's scale and zero point.",
                     .source_nodes = {origin_of(node)},
-                    .operators = describe_operators(graphs.candidate, maker ? std::vector{*maker} : std::vector<std::size_t>()),
+                    .operators =
+                        describe_operators(graphs.candidate, maker ? std::vector{*maker} : std::vector<std::size_t>()),
                     .on_samples = true,
                     .waiver = waiver == settings.waivers.end() ? "" : waiver->second});
-    lone.erase(named);
+    rounded.erase(named);
   }
 }
 

@@ -12,34 +12,11 @@
 #include "runtime/ir/quantization.h"
 #include "runtime/ir/small_weights.h"
 #include "verify/match/layout.h"
-#include "verify/quantized/weights.h"
+#include "verify/quantized/weight_fit.h"
 #include "verify/thresholds.h"
 
 namespace circlet::verify {
 namespace {
-
-constexpr std::int64_t kFewestInChannel = 16;  // fewer say too little about the channel's factor
-
-// A layer's weights, as [channel, element].
-struct Weights {
-  const Value& stored;
-  Tensor values;
-  bool channels_last;
-  std::int64_t channels, length;
-
-  std::int64_t position(std::int64_t channel, std::int64_t i) const {
-    return channels_last ? i * channels + channel : channel * length + i;
-  }
-  // A few channels of a contiguous tensor that is laid out like the weights, each in one piece.
-  Tensor rows(const Tensor& tensor, std::int64_t first, std::int64_t count) const {
-    const Shape strides{position(1, 0), position(0, 1)};
-    return tensor.view({count, length}, strides, tensor.offset() + position(first, 0)).cast(DType::Float32);
-  }
-  Tensor steps(std::int64_t first, std::int64_t count) const {
-    return channels_last ? rows(weight_steps(stored), first, count)
-                         : weight_steps(stored, position(first, 0), count * length);
-  }
-};
 
 Tensor permuted(const Tensor& tensor, const Layout& layout) {
   if (layout.keeps_order()) return tensor;
@@ -48,182 +25,53 @@ Tensor permuted(const Tensor& tensor, const Layout& layout) {
   return tensor.view(layout.permuted(tensor.shape()), strides, tensor.offset());
 }
 
-// Sums over two runs of numbers, which tell whether one is a multiple of the other.
-struct Proportion {
-  double product = 0, held_squares = 0, source_squares = 0;
-  std::int64_t count = 0;
-
-  void add(double held, double source) {
-    product += held * source;
-    held_squares += held * held;
-    source_squares += source * source;
-    ++count;
-  }
-  bool holds() const { return product * product > 0.9 * held_squares * source_squares; }
-};
-
-bool resembles(const Weights& weights, const Tensor& source) {
-  constexpr std::int64_t kChannelsTried = 5;
-  std::int64_t alike = 0;
-  for (std::int64_t tried = 0; tried < kChannelsTried; ++tried) {
-    const std::int64_t channel = tried * (weights.channels - 1) / (kChannelsTried - 1);
-    Proportion proportion;
-    for (std::int64_t i = 0; i < kFewestInChannel; ++i) {
-      const std::int64_t at = weights.position(channel, i * (weights.length - 1) / (kFewestInChannel - 1));
-      proportion.add(weights.values.real(at), source.real(at));
-    }
-    alike += proportion.holds() ? 1 : 0;
-  }
-  return alike >= 2;
-}
-
-struct Channel {
-  std::span<const float> held, steps, source;
-
-  // In steps, of which a pruned channel has none.
-  double distance(std::size_t i, double factor) const {
-    return std::abs(held[i] - factor * source[i]) / std::max(steps[i], std::numeric_limits<float>::min());
-  }
-
-  // Least squares, and then again without the elements that fit worst. Most layers have no factor.
-  double fit_factor() const {
-    std::size_t nearest = 0;
-    for (std::size_t i = 0; i < held.size(); ++i) nearest += std::abs(held[i] - source[i]) <= 0.501F * steps[i] ? 1 : 0;
-    if (nearest == held.size()) return 1;
-    double factor = 1, bound = 4 * nearest > 3 * held.size() ? 1 : HUGE_VAL;
-    for (int round = 0; round < 4; ++round) {
-      Proportion inliers;
-      for (std::size_t i = 0; i < held.size(); ++i) {
-        if (distance(i, factor) <= bound) inliers.add(held[i], source[i]);
-      }
-      const double earlier =
-          std::exchange(factor, inliers.source_squares > 0 ? inliers.product / inliers.source_squares : factor);
-      double worst = 0;
-      for (std::size_t i = 0; i < held.size(); ++i) {
-        if (distance(i, earlier) <= bound) worst = std::max(worst, distance(i, factor));
-      }
-      if (worst < 1) break;
-      bound = std::max(1.0, worst / 2);
-    }
-    return factor;
-  }
-
-  // A quantizer may clip the largest weights of those that share a scale.
-  bool is_clipped(std::size_t i, double expected, std::size_t run) const {
-    const auto group = held.subspan(i / run * run, std::min(run, held.size() - i / run * run));
-    const auto [lowest, highest] = std::minmax_element(group.begin(), group.end());
-    const double reach = std::max(-*lowest, *highest);
-    const bool is_end = held[i] != 0 && (held[i] == *lowest || held[i] == *highest) && 4 * std::abs(held[i]) > reach;
-    return is_end && expected / held[i] > 1;
-  }
-};
-
-struct Stray {
-  std::int64_t channel, element;
-  double held, expected, distance;
-};
-
-struct Fit {
-  double squares = 0;  // of the distances of all but the strays
-  std::vector<Stray> strays;
-  bool has_too_many = false;
-};
-
-void fit_channels(const Weights& weights, const Tensor& source, std::int64_t first, std::int64_t count, Fit& fit) {
-  const Tensor held = weights.rows(weights.values, first, count), steps = weights.steps(first, count);
-  const Tensor wanted = weights.rows(source, first, count);
-  const auto length = static_cast<std::size_t>(weights.length);
-  const Encoding* blocks = block_encoding(weights.stored);
-  const auto run = static_cast<std::size_t>(blocks == nullptr        ? weights.length
-                                            : is_ggml(blocks->codes) ? kGgmlBlock
-                                                                     : blocks->run);
-  for (std::int64_t number = 0; number < count && !fit.has_too_many; ++number) {
-    const auto row = [&](const Tensor& rows) {
-      return rows.values<float>().subspan(static_cast<std::size_t>(number) * length, length);
-    };
-    const Channel channel{row(held), row(steps), row(wanted)};
-    const double factor = channel.fit_factor();
-    double squares = 0;
-    for (std::size_t i = 0; i < length; ++i) {
-      const double distance = channel.distance(i, factor), expected = factor * channel.source[i];
-      if (distance > 0.6 && channel.is_clipped(i, expected, run)) continue;
-      if (distance <= kStraySteps) {
-        squares += distance * distance;
-      } else {
-        fit.strays.push_back({first + number, static_cast<std::int64_t>(i), channel.held[i], expected, distance});
-      }
-    }
-    fit.squares += squares;
-    fit.has_too_many = static_cast<double>(fit.strays.size()) > kMostStrayShare * static_cast<double>(source.size());
-  }
-}
-
-// The weights that are not the source's, rounded; nothing unless all the others are its nearest steps.
-std::optional<std::vector<Stray>> find_strays(const Weights& weights, const Tensor& arranged, Parallel& parallel) {
-  constexpr std::int64_t kElementsAtOnce = 1 << 16;
-  const Tensor source = arranged.reshaped({arranged.size()});
-  const std::int64_t at_once =
-      weights.channels_last ? weights.channels : std::max<std::int64_t>(kElementsAtOnce / weights.length, 1);
-  std::vector<Fit> fits(parallel.workers());
-  parallel.for_each(static_cast<std::size_t>((weights.channels + at_once - 1) / at_once),
-                    [&](std::size_t task, std::size_t worker) {
-                      const std::int64_t first = static_cast<std::int64_t>(task) * at_once;
-                      if (!fits[worker].has_too_many)
-                        fit_channels(weights, source, first, std::min(at_once, weights.channels - first), fits[worker]);
-                    });
-  Fit all;
-  for (const Fit& fit : fits) {
-    all.squares += fit.squares;
-    all.strays.insert(all.strays.end(), fit.strays.begin(), fit.strays.end());
-  }
-  const auto count = static_cast<double>(source.size());
-  if (all.squares > kRoundingSquare * count || static_cast<double>(all.strays.size()) > kMostStrayShare * count)
-    return std::nullopt;
-
-  // An input channel that was rescaled throughout may be made up for elsewhere, which the segments decide.
-  std::map<std::int64_t, Proportion> columns;
-  for (const Stray& stray : all.strays) columns[stray.element].add(stray.held, stray.expected);
-  std::erase_if(all.strays, [&](const Stray& stray) {
-    const Proportion& column = columns.at(stray.element);
-    return column.count >= std::max<std::int64_t>(4, weights.channels / 8) && column.product > 0 && column.holds();
-  });
-  return std::move(all.strays);
-}
-
 // The source's constants of one size, in order, and how far the candidate's layers have come through them.
 struct Constants {
   std::vector<const Value*> values;
   std::size_t cursor = 0;
 };
 
-LintItem describe(const Weights& weights, const Value& source, const std::vector<Stray>& strays) {
+// A layer whose weights are the source's, rounded, but for its strays and its factors.
+struct Layer {
+  const Value *stored, *source;
+  std::int64_t channels;
+  bool channels_last;
+  Fit fit;
+};
+
+LintItem describe(const Layer& layer, std::size_t position, const std::vector<Stray>& strays, const std::string& what) {
   const Stray& worst = *std::max_element(strays.begin(), strays.end(), [](const Stray& a, const Stray& b) {
     return std::tie(a.distance, b.channel, b.element) < std::tie(b.distance, a.channel, a.element);
   });
-  return {.message = fmt::format(
-              "{} of the {} weights in '{}' {} not the source's '{}', rounded: element {} is {:.4g}, but should be {:.4g}",
-              strays.size(), weights.values.size(), weights.stored.name, strays.size() == 1 ? "is" : "are", source.name,
-              weights.position(worst.channel, worst.element), worst.held, worst.expected),
-          .fix = "Quantize this layer's weights again.",
-          .can_be_waived = true};
+  const std::int64_t length = layer.stored->constant.size() / layer.channels;
+  const Weights weights{*layer.stored, {}, layer.channels_last, layer.channels, length};
+  LintItem item{.message = fmt::format(
+                    "{} of the {} in '{}' {} not the source's '{}', rounded: element {} is {:.4g}, but should "
+                    "be {:.4g}",
+                    strays.size(), what, layer.stored->name, strays.size() == 1 ? "is" : "are", layer.source->name,
+                    weights.position(worst.channel, worst.element), worst.held, worst.expected),
+                .fix = "Quantize this layer's weights again.",
+                .can_be_waived = true};
+  item.nodes = {position};
+  return item;
 }
 
-std::optional<LintItem> check_layer(const Weights& weights, Constants& constants, Parallel& parallel) {
+std::optional<Layer> match_layer(const Weights& weights, Constants& constants, Parallel& parallel) {
   constexpr std::size_t kMostTried = 256;
-  std::optional<LintItem> item;
+  std::optional<Layer> layer;
   const std::size_t start = constants.cursor, count = constants.values.size();
   for (std::size_t tried = 0; tried < std::min(kMostTried, count); ++tried) {
     const Value& source = *constants.values[(start + tried) % count];
     for (const Layout& layout : Layout::all_of(source.type.shape)) {
       const Tensor arranged = permuted(source.constant, layout);
-      const auto strays = resembles(weights, arranged) ? find_strays(weights, arranged, parallel) : std::nullopt;
-      if (!strays) continue;
+      std::optional<Fit> fit = resembles(weights, arranged) ? find_strays(weights, arranged, parallel) : std::nullopt;
+      if (!fit) continue;
       constants.cursor = start + tried + 1;
-      if (strays->empty()) return std::nullopt;
-      item = describe(weights, source, *strays);
+      layer = {&weights.stored, &source, weights.channels, weights.channels_last, std::move(*fit)};
+      if (layer->fit.strays.empty()) return layer;
     }
   }
-  return item;
+  return layer;
 }
 
 // The integers or blocks that a layer's weights are stored as, if any.
@@ -238,6 +86,61 @@ ValueId stored_weights(const Graph& graph, const Dataflow& flow, const Node& nod
   return is_small && value.is_constant() && value.constant.size() > 0 && value.constant.rank() >= 2 ? id : kNoValue;
 }
 
+using Layers = std::map<std::size_t, Layer>;  // by node
+
+// Whether every layer that the node's result comes to first has the source's weights, with no factor on an input.
+bool feeds_plain_layers(const Graph& graph, const Dataflow& flow, const Layers& layers, std::size_t position) {
+  std::set<std::size_t> seen;
+  for (std::vector<std::size_t> open = {position}; !open.empty();) {
+    const std::size_t next = open.back();
+    open.pop_back();
+    if (next != position && weighted_slots(graph.nodes[next])) {
+      const auto layer = layers.find(next);
+      if (layer == layers.end() || layer->second.fit.has_rescaled_inputs) return false;
+      continue;
+    }
+    for (const ValueId id : graph.nodes[next].outputs) {
+      std::copy_if(flow.readers(id).begin(), flow.readers(id).end(), std::back_inserter(open),
+                   [&](std::size_t reader) { return seen.insert(reader).second; });
+    }
+  }
+  return true;
+}
+
+bool cancel_out(double first, double second) { return std::abs(first * second - 1) < kFactorSlack; }
+
+// Whether a constant with an element for each channel holds the factor, or its inverse.
+bool holds_factor(const Graph& graph, const Layer& layer, const Rescaled& channel) {
+  return std::any_of(graph.values.begin(), graph.values.end(), [&](const Value& value) {
+    if (!value.is_constant() || value.constant.size() != layer.channels) return false;
+    const double held = weight_values(value).real(channel.furthest.channel);
+    return cancel_out(held, channel.factor) || cancel_out(1 / held, channel.factor);
+  });
+}
+
+// A converter that folds a gain gives most channels a factor. One that only a few have is a wrong scale, unless
+// something else in either graph may account for it, which the segments then decide.
+std::vector<Stray> lone_factors(const Graph& source, const Graph& graph, const Dataflow& flow, const Layers& layers,
+                                std::size_t position) {
+  const Layer& layer = layers.at(position);
+  const std::int64_t count = std::ssize(layer.fit.channels);
+  if (count == 0 || count > std::max<std::int64_t>(1, layer.channels / kLoneFactorShare) ||
+      !feeds_plain_layers(graph, flow, layers, position))
+    return {};
+  std::vector<Stray> strays;
+  for (const Rescaled& channel : layer.fit.channels) {
+    const auto has_inverse = [&](const Layers::value_type& other) {
+      return other.first != position &&
+             std::any_of(other.second.fit.channels.begin(), other.second.fit.channels.end(),
+                         [&](const Rescaled& theirs) { return cancel_out(theirs.factor, channel.factor); });
+    };
+    if (!holds_factor(source, layer, channel) && !holds_factor(graph, layer, channel) &&
+        std::none_of(layers.begin(), layers.end(), has_inverse))
+      strays.push_back(channel.furthest);
+  }
+  return strays;
+}
+
 }  // namespace
 
 std::vector<LintItem> find_stray_weights(const Model& source, const Model& candidate, Parallel& parallel) {
@@ -248,7 +151,7 @@ std::vector<LintItem> find_stray_weights(const Model& source, const Model& candi
   const Graph& graph = candidate.entry();
   const Dataflow flow(graph);
   std::set<ValueId> seen{kNoValue};
-  std::vector<LintItem> items;
+  Layers layers;
   for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
     const std::optional<WeightedSlots> slots = weighted_slots(graph.nodes[position]);
     const ValueId id = slots ? stored_weights(graph, flow, graph.nodes[position]) : kNoValue;
@@ -264,9 +167,16 @@ std::vector<LintItem> find_stray_weights(const Model& source, const Model& candi
          (static_cast<std::size_t>(grid->axis) != slots->channel_axis || std::ssize(grid->scales) != channels)))
       continue;
     const Weights weights{value, weight_values(value).reshaped({size}), channels_last, channels, size / channels};
-    if (std::optional<LintItem> item = check_layer(weights, by_size[size], parallel)) {
-      item->nodes = {position};
-      items.push_back(std::move(*item));
+    if (std::optional<Layer> layer = match_layer(weights, by_size[size], parallel))
+      layers.emplace(position, std::move(*layer));
+  }
+  std::vector<LintItem> items;
+  for (const auto& [position, layer] : layers) {
+    if (!layer.fit.strays.empty()) {
+      items.push_back(
+          describe(layer, position, layer.fit.strays, fmt::format("{} weights", layer.stored->constant.size())));
+    } else if (const auto strays = lone_factors(source.entry(), graph, flow, layers, position); !strays.empty()) {
+      items.push_back(describe(layer, position, strays, fmt::format("{} channels", layer.channels)));
     }
   }
   return items;

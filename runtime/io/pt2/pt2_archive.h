@@ -21,7 +21,7 @@ class Pt2Archive {
   Json program() const { return program_->root(); }
   Tensor weight(std::string_view name) { return fetch(weights_, name); }      // a parameter or a persistent buffer
   Tensor constant(std::string_view name) { return fetch(constants_, name); }  // any other lifted tensor
-  InnerTensors inner_tensors(std::string_view weight);  // none unless it is of a tensor subclass
+  InnerTensors inner_tensors(std::string_view weight);                        // none unless it is of a tensor subclass
   std::vector<TorchSave::Leaf> sample_inputs() const;
 
  private:

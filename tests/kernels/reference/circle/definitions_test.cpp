@@ -37,8 +37,8 @@ TEST(Definitions, GruResetsTheStateAfterItsProduct) {
     const double keep = logistic(0.25 * h + 1 + 2 * x), reset = logistic(-0.5 * h + 2 + 0.75 * x);
     h = keep * h + (1 - keep) * std::tanh(reset * (1.5 * h + 3) - x);
   }
-  const Tensor y = run_node("GRU", {reals({2, 1, 1}, {1, -2}), reals({3, 1}, {0.25, -0.5, 1.5}), reals({3}, {1, 2, 3}),
-                                    reals({3, 1}, {2, 0.75, -1}), Tensor(), reals({1, 1}, {0.5})});
+  const Tensor y = run_node("GRU", {reals({2, 1, 1}, {1, -2}), reals({3, 1}, {2, 0.75, -1}), Tensor(),
+                                    reals({3, 1}, {0.25, -0.5, 1.5}), reals({3}, {1, 2, 3}), reals({1, 1}, {0.5})});
   EXPECT_NEAR(y.real(0), h, 1e-15);
 }
 
