@@ -84,6 +84,8 @@ Planner KernelSet::planner() const {
                           Parallel& parallel) { return plan_around(tuned, model, kernels, inputs, parallel); };
 }
 
+Planner KernelSet::lean_planner() const { return tuned_.empty() ? plan_lean : Planner(); }
+
 std::vector<Tensor> as_declared(const Call& call, std::vector<Tensor> results, bool rounds) {
   const std::string& op = call.node().op;
   if (results.size() != call.node().outputs.size()) {

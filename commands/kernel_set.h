@@ -23,6 +23,7 @@ class KernelSet {
 
   const KernelTable& references(Dialect dialect) const;
   Planner planner() const;
+  Planner lean_planner() const;  // for a single run, if there is one
 
  private:
   std::map<Dialect, KernelTable> extended_;  // empty until a reference is added

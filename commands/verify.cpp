@@ -67,7 +67,8 @@ verify::Report verify_pair(const ModelFile& source, const ModelFile& candidate, 
     parsed.device = &device.emplace(settings.runner, settings.runner_timeout, candidate, is_only_graph);
 
   const auto subject = [&](const Model& model) {
-    return verify::Subject{model, settings.kernel_set->references(model.dialect), settings.kernel_set->planner()};
+    const KernelSet& set = *settings.kernel_set;
+    return verify::Subject{model, set.references(model.dialect), set.planner(), set.lean_planner()};
   };
   verify::Report report = verify::verify(subject(source.model), subject(candidate.model), parsed);
   for (const std::string& note : notes) report.warn({"note", note});

@@ -19,6 +19,7 @@ struct Subject {
   const Model& model;
   const KernelTable& kernels;
   Planner planner;
+  Planner lean_planner;  // optional: the same steps in less memory, for a single run
 };
 
 // Changes at the model's boundary that the user has declared.

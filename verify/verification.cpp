@@ -89,15 +89,16 @@ std::optional<std::vector<Tensor>> Verification::check_in_float32(const Probe& p
   const bool checks_steps = is_small_ || checked_fast_ == 0;
   ++checked_fast_;
   if (checks_steps) {
-    if (!fast_source_) fast_source_.emplace(source_, *settings_.parallel, report_);
+    if (!fast_source_) fast_source_.emplace(source_, !is_small_, *settings_.parallel, report_);
     fast_source_->run(probe.inputs, probe, true);
-    if (!is_small_) fast_source_.reset();  // its packed weights would double the memory
+    if (!is_small_) fast_source_.reset();
   }
   if (report_.failed(Check::Boundary)) return std::nullopt;
-  if (!fast_candidate_) fast_candidate_.emplace(candidate_, *settings_.parallel, report_);
+  const bool runs_once = !is_small_ && !settings_.given;
+  if (!fast_candidate_) fast_candidate_.emplace(candidate_, runs_once, *settings_.parallel, report_);
   const std::optional<std::vector<Tensor>> actual = fast_candidate_->run(
       graphs_.boundary.candidate_inputs(probe.inputs, candidate_.model.entry()), probe, checks_steps);
-  if (!is_small_ && !settings_.given) fast_candidate_.reset();
+  if (runs_once) fast_candidate_.reset();
   if (result.differs || is_rounded_ || conversion_.has_faults()) return actual;
   if (!actual) {
     report_.warn(

@@ -37,7 +37,7 @@ class WinogradConvolution {
   WinogradConvolution(const Window& window, Index outputs, Index tile, const float* filter, WeightStore& store,
                       Parallel& parallel);
 
-  double error_factor() const { return tile_ == 4 ? 8 : 2; }
+  static double error_factor(Index tile) { return tile == 4 ? 8 : 2; }
 
   void run(const float* in, const float* bias, const Epilogue& epilogue, float* out, Scratch& scratch,
            Parallel& parallel) const;

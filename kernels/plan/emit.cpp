@@ -16,8 +16,8 @@ constexpr std::size_t kLongestViewChain = 8;
 
 class Emitter {
  public:
-  Emitter(const Program& program, Parallel& parallel)
-      : program_(program), graph_(program.graph()), uses_(program), emission_{program, uses_, parallel} {
+  Emitter(const Program& program, Parallel& parallel, Packing packing)
+      : program_(program), graph_(program.graph()), uses_(program), emission_{program, uses_, parallel, packing} {
     emission_.views.resize(program.values.size());
   }
 
@@ -153,6 +153,8 @@ class Emitter {
 
 }  // namespace
 
-Schedule emit(const Program& program, Parallel& parallel) { return Emitter(program, parallel).run(); }
+Schedule emit(const Program& program, Parallel& parallel, Packing packing) {
+  return Emitter(program, parallel, packing).run();
+}
 
 }  // namespace circlet::plan

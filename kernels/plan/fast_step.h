@@ -32,6 +32,9 @@ struct Frame {
 
 using Launch = std::function<void(const Frame&)>;
 
+// When a kernel's weights are brought into the form that it reads.
+enum class Packing { kAhead, kInEachRun };
+
 // What Step::fast runs: a kernel, with the copies that bring its operands into the form it needs.
 struct FastStep {
   void run(const FastCall& call);

@@ -59,16 +59,20 @@ fast::Matrices matrices_of(const Array& array, Shape result) {
   return matrices;
 }
 
-void add_packed_product(StepBuilder& step, const Array& operand, fast::MatrixView weights, std::int64_t depth,
-                        std::int64_t columns, Address bias) {
-  const std::int64_t rows = element_count(operand.layout.shape) / depth;
+// The weights are a matrix, and `strides` lead along its depth and its columns.
+void add_packed_product(StepBuilder& step, const Array& operand, const Tensor& weights, const Shape& strides,
+                        std::int64_t depth, Address bias) {
+  const std::int64_t rows = element_count(operand.layout.shape) / depth, columns = weights.size() / depth;
   const Array left = with_dense_rows(step, step.reshaped(operand, {rows, depth}));
-  const fast::Product kernel(depth, columns);
-  const auto packed = step.weights().take<float>(kernel.packed_size());
-  kernel.pack(weights, packed.get(), step.parallel());
-  step.launch([=, in = left.start(), stride = left.layout.strides[0], epilogue = PlacedEpilogue(step),
-               out = step.result().start()](const Frame& f) {
-    kernel.run({f.at(in), stride}, rows, packed.get(), f.at(bias), epilogue.in(f), f.at(out), columns, f.parallel);
+  step.launch_packed([=, in = left.start(), stride = left.layout.strides[0], epilogue = PlacedEpilogue(step),
+                      out = step.result().start()](fast::WeightStore& store, Parallel& parallel) -> Launch {
+    const fast::Product kernel(depth, columns);
+    const auto packed = store.take<float>(kernel.packed_size());
+    const Tensor plain = weights.contiguous();
+    kernel.pack({plain.values<float>().data(), strides[0], strides[1]}, packed.get(), parallel);
+    return [=](const Frame& f) {
+      kernel.run({f.at(in), stride}, rows, packed.get(), f.at(bias), epilogue.in(f), f.at(out), columns, f.parallel);
+    };
   });
   describe_product(step, "gemm", depth);
 }
@@ -113,9 +117,7 @@ void add_launches(const Linear&, StepBuilder& step) {
   const Tensor& content = step.program().facts(step.operation().operands[1]).content;
   const std::int64_t depth = content.shape()[1];
   if (const auto small = small_matrix(content, depth)) return add_small_product(step, small);
-  const Tensor weights = content.contiguous();
-  add_packed_product(step, step.operand(0), {weights.values<float>().data(), 1, depth}, depth, weights.shape()[0],
-                     step.dense_operand(2));
+  add_packed_product(step, step.operand(0), content, {1, depth}, depth, step.dense_operand(2));
 }
 
 void add_launches(const MatrixProduct& product, StepBuilder& step) {
@@ -124,11 +126,8 @@ void add_launches(const MatrixProduct& product, StepBuilder& step) {
   const Array right = transposed_if(product.transpose_right, step.operand(1));
   const std::int64_t depth = left.layout.shape.back();
   const Tensor& weights = step.program().facts(step.operation().operands[1]).content;
-  if (weights.defined() && weights.rank() == 2) {
-    const Shape& strides = right.layout.strides;
-    return add_packed_product(step, left, {weights.values<float>().data(), strides[0], strides[1]}, depth, shape.back(),
-                              {});
-  }
+  if (weights.defined() && weights.rank() == 2)
+    return add_packed_product(step, left, weights, right.layout.strides, depth, {});
   const fast::BatchedProduct kernel(shape[shape.size() - 2], depth, shape.back(), matrices_of(left, shape),
                                     matrices_of(right, shape));
   step.launch([kernel, a = left.start(), b = right.start(), out = step.result().start()](const Frame& f) {
@@ -259,34 +258,32 @@ void add_launches(const Convolve& convolve, StepBuilder& step) {
   const fast::Window window = convolve.window;
   const std::int64_t outputs = step.operation().type.shape[convolve.planar ? 1 : 3];
   const bool depthwise = convolve.groups == window.channels && outputs == window.channels;
-  const Tensor filter = filter_of(convolve, step.program().facts(step.operation().operands[1]).content, depthwise);
-  const float* taps = filter.values<float>().data();
-  const std::int64_t depth = filter.size() / outputs;
+  const Tensor given = step.program().facts(step.operation().operands[1]).content;
+  const std::int64_t tile = depthwise ? 0 : fast::WinogradConvolution::best_tile(window, outputs, convolve.groups);
   const Address bias = step.dense_operand(2);
   const PlacedEpilogue epilogue(step);
   with_channels_last(step, convolve.planar, [&](Address in, Address out) {
-    const auto launch = [&](auto kernel, const Tensor& kept) {
-      step.launch([kernel, kept, in, bias, epilogue, out](const Frame& f) {
-        kernel.run(f.at(in), f.at(bias), epilogue.in(f), f.at(out), f.scratch, f.parallel);
-      });
-    };
-    if (depthwise) {
-      const auto aligned = step.weights().take<float>(filter.size());
+    step.launch_packed([=](fast::WeightStore& store, Parallel& parallel) -> Launch {
+      const Tensor filter = filter_of(convolve, given, depthwise);
+      const float* taps = filter.values<float>().data();
+      const auto launch = [&](auto kernel, const Tensor& kept) -> Launch {
+        return [kernel, kept, in, bias, epilogue, out](const Frame& f) {
+          kernel.run(f.at(in), f.at(bias), epilogue.in(f), f.at(out), f.scratch, f.parallel);
+        };
+      };
+      if (tile != 0) return launch(fast::WinogradConvolution(window, outputs, tile, taps, store, parallel), filter);
+      if (!depthwise)
+        return launch(fast::DirectConvolution(window, outputs, convolve.groups, taps, store, parallel), {});
+      const auto aligned = store.take<float>(filter.size());
       std::copy_n(taps, filter.size(), aligned.get());
-      step.launch([=](const Frame& f) {
+      return [=](const Frame& f) {
         fast::depthwise_convolution(window, f.at(in), aligned.get(), f.at(bias), epilogue.in(f), f.at(out), f.parallel);
-      });
-      describe_product(step, "depthwise_convolution", depth);
-    } else if (const auto tile = fast::WinogradConvolution::best_tile(window, outputs, convolve.groups); tile != 0) {
-      const fast::WinogradConvolution kernel(window, outputs, tile, taps, step.weights(), step.parallel());
-      launch(kernel, filter);
-      describe_product(step, tile == 4 ? "winograd_4x4" : "winograd_2x2", depth);
-      step.step().error_factor = kernel.error_factor();
-    } else {
-      launch(fast::DirectConvolution(window, outputs, convolve.groups, taps, step.weights(), step.parallel()), {});
-      describe_product(step, "direct_convolution", depth);
-    }
+      };
+    });
   });
+  const char* plain = depthwise ? "depthwise_convolution" : "direct_convolution";
+  describe_product(step, tile == 4 ? "winograd_4x4" : tile == 2 ? "winograd_2x2" : plain, given.size() / outputs);
+  if (tile != 0) step.step().error_factor = fast::WinogradConvolution::error_factor(tile);
 }
 
 void add_launches(const ConvolveTransposed& convolve, StepBuilder& step) {

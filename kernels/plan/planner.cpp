@@ -9,9 +9,10 @@
 #include "runtime/core/error.h"
 
 namespace circlet {
+namespace {
 
-Schedule plan_fast(const Model& model, const KernelTable& kernels, std::span<const TensorType> inputs,
-                   Parallel& parallel) {
+Schedule plan_with(plan::Packing packing, const Model& model, const KernelTable& kernels,
+                   std::span<const TensorType> inputs, Parallel& parallel) {
   try {
     fast::active_isa();
   } catch (const std::invalid_argument& refusal) {
@@ -19,7 +20,19 @@ Schedule plan_fast(const Model& model, const KernelTable& kernels, std::span<con
   }
   plan::Program program = plan::read_program(model, kernels, inputs, parallel);
   plan::fuse(program);
-  return plan::emit(program, parallel);
+  return plan::emit(program, parallel, packing);
+}
+
+}  // namespace
+
+Schedule plan_fast(const Model& model, const KernelTable& kernels, std::span<const TensorType> inputs,
+                   Parallel& parallel) {
+  return plan_with(plan::Packing::kAhead, model, kernels, inputs, parallel);
+}
+
+Schedule plan_lean(const Model& model, const KernelTable& kernels, std::span<const TensorType> inputs,
+                   Parallel& parallel) {
+  return plan_with(plan::Packing::kInEachRun, model, kernels, inputs, parallel);
 }
 
 }  // namespace circlet

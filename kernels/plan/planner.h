@@ -11,5 +11,8 @@ namespace circlet {
 // A view, such as a transpose, has no step of its own: it is among the nodes of each step that reads through it.
 Schedule plan_fast(const Model& model, const KernelTable& kernels, std::span<const TensorType> inputs,
                    Parallel& parallel);
+// The same steps, for a single run: each packs its float weights as it starts, and frees them as it ends.
+Schedule plan_lean(const Model& model, const KernelTable& kernels, std::span<const TensorType> inputs,
+                   Parallel& parallel);
 
 }  // namespace circlet

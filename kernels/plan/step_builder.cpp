@@ -115,6 +115,14 @@ void StepBuilder::narrow(fast::Half half, const Array& from, const Array& to) {
   });
 }
 
+void StepBuilder::launch_packed(const std::function<Launch(fast::WeightStore&, Parallel&)>& pack) {
+  if (emission_.packing == Packing::kAhead) return launch(pack(weights(), parallel()));
+  launch([pack](const Frame& f) {
+    fast::WeightStore store;
+    pack(store, f.parallel)(f);
+  });
+}
+
 void StepBuilder::describe(std::string kernel, double flops) {
   step_.kernel = std::move(kernel);
   step_.flops = flops;

@@ -21,6 +21,7 @@ struct Emission {
   const Program& program;
   const Uses& uses;
   Parallel& parallel;
+  Packing packing;
   std::vector<LazyView> views;  // By value.
   fast::WeightStore weights;
   std::shared_ptr<fast::Scratch> scratch = std::make_shared<fast::Scratch>();
@@ -72,6 +73,8 @@ class StepBuilder {
   void widen(fast::Half half, const Array& from, const Array& to);
   void narrow(fast::Half half, const Array& from, const Array& to);
   void launch(Launch kernel) { body_->launches.push_back(std::move(kernel)); }
+  // For a kernel that `pack` makes from constant weights. It must own what it reads.
+  void launch_packed(const std::function<Launch(fast::WeightStore&, Parallel&)>& pack);
   void keep_result() { body_->keeps_result = true; }
   void describe(std::string kernel, double flops = 0);
 

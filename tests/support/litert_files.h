@@ -8,7 +8,7 @@
 
 namespace circlet {
 
-// The files that tools/litert/record.py writes. Those under runs/ have LiteRT's results beside them.
+// The files that tools/litert/record_files.py writes. Those under runs/ have LiteRT's results beside them.
 inline const ZipReader& litert_files() {
   static const ZipReader archive(Bytes::map_file("tests/fixtures/circle/litert.zip"));
   return archive;

@@ -227,7 +227,7 @@ def transposed_convolution(c: Case) -> None:
     else:
         c.needs_xnnpack = True
         operands = [x, c.fixed(FLOAT, [shape[3], *taps, channels]), c.fixed(FLOAT, shape[3:])]
-        c.add(c.op, operands, [c.output(FLOAT, shape)], np.int32([padding + 1, across, down]).tobytes())
+        c.add(c.op, operands, [c.output(FLOAT, shape)], np.array([padding + 1, across, down], np.int32).tobytes())
 
 
 @makes("CONV_3D CONV_3D_TRANSPOSE")
@@ -265,7 +265,7 @@ def pool_and_unpool(c: Case) -> None:
     """Runtimes number the taps as they like, so the indices stay inside."""
     across, down, small = c.size(2, 3), c.size(2, 3), [1, c.size(), c.size(), c.size()]
     large = [1, small[1] * down, small[2] * across, small[3]]
-    options = np.int32([2, across, down, across, down, 0, 0, 0, 0, 0]).tobytes()
+    options = np.array([2, across, down, across, down, 0, 0, 0, 0, 0], np.int32).tobytes()
     pooled = [c.tensor(FLOAT, small), c.tensor(FLOAT, small)]
     c.add("MaxPoolingWithArgmax2D", [c.data(FLOAT, large)], pooled, options)
     c.add("MaxUnpooling2D", pooled, [c.output(FLOAT, large)], options)

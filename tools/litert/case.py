@@ -68,7 +68,7 @@ class Case(Graph):
             limits = np.iinfo(kind.dtype)
             reals = np.clip(np.round(reals / np.mean(kind.scale)) + kind.zero, limits.min + 1, limits.max)
         elif kind.dtype == "bool":
-            reals = reals > 0
+            reals = np.where(reals > 0, 1.0, 0.0)
         elif "int" in kind.dtype:
             reals = np.ceil(np.abs(reals) if kind.dtype.startswith("u") else reals)
         return np.asarray(reals, kind.dtype)

@@ -154,7 +154,7 @@ def sparse_weights(last_index: int = 1) -> File:
     graph, kinds = Graph(), (tfl.SparseIndexVector.Uint16Vector, tfl.SparseIndexVector.Uint8Vector)
     starts, indices = (
         tfl.Uint16VectorT(np.arange(17, dtype=np.uint16)),
-        tfl.Uint8VectorT(np.uint8([0, 1, 1] * 5 + [last_index])),
+        tfl.Uint8VectorT(np.array([0, 1, 1] * 5 + [last_index], np.uint8)),
     )
     levels = [
         tfl.DimensionMetadataT(0, 16),

@@ -38,10 +38,12 @@ Cut cut_of(const Side& side, const Step& step) {
 
 }  // namespace
 
-FastRun::FastRun(const Subject& subject, Parallel& parallel, Report& report)
+FastRun::FastRun(const Subject& subject, bool runs_once, Parallel& parallel, Report& report)
     : side_(subject.model, subject.kernels, parallel),
       report_(report),
-      executions_(subject.model, subject.kernels, subject.planner, {.parallel = &parallel}) {}
+      executions_(subject.model, subject.kernels,
+                  runs_once && subject.lean_planner ? subject.lean_planner : subject.planner, {.parallel = &parallel}) {
+}
 
 std::optional<std::vector<Tensor>> FastRun::run(const std::vector<Tensor>& inputs, const Probe& probe,
                                                 bool checks_steps) {

@@ -13,7 +13,7 @@ namespace circlet::verify {
 // blames a kernel.
 class FastRun {
  public:
-  FastRun(const Subject& subject, Parallel& parallel, Report& report);
+  FastRun(const Subject& subject, bool runs_once, Parallel& parallel, Report& report);
 
   // The outputs, as reals; nothing if the model fails in float32.
   std::optional<std::vector<Tensor>> run(const std::vector<Tensor>& inputs, const Probe& probe, bool checks_steps);

@@ -204,12 +204,13 @@ class Matcher {
     return false;
   }
 
-  // Whether it comes from a norm or a curve. Clamps and steps do not count, since a grid may do their work.
-  bool is_bent(ValueId id) const {
+  // How near an affine result must come to this value. What goes into a curve often looks like what comes out, and
+  // what goes into a second norm is all but equal to it. Clamps and steps do not count: a grid may do their work.
+  double nearness_if_affine(ValueId id) const {
     const std::optional<std::size_t> maker = source_.flow().producer(source_.arranged_from(id));
-    if (!maker || source_.numerics(*maker) >= Numerics::Steps) return false;
+    if (!maker || source_.numerics(*maker) >= Numerics::Steps) return kAlike;
     const Form form = source_.form(*maker);
-    return form == Form::Normalizes || form == Form::Monotone || form == Form::Elementwise;
+    return form == Form::Normalizes ? 0 : form == Form::Monotone || form == Form::Elementwise ? kEqual : kAlike;
   }
 
   std::vector<Reachable> reachable(const Trail& trail, const std::vector<std::size_t>& but) const {
@@ -227,9 +228,9 @@ class Matcher {
     const auto try_all = [&](const std::vector<Reachable>& values, double furthest) {
       for (const Reachable& one : values) {
         if (is_taken(one.value, true, but)) continue;
-        // What goes into a norm or a tanh often looks like what comes out.
-        const bool is_early = !trail.bends && is_bent(one.value);
-        const double own = is_early || awaits_equal(one.value) ? kEqual : furthest;
+        const double own = std::min({furthest, awaits_equal(one.value) ? kEqual : kAlike,
+                                     trail.bends ? kAlike : nearness_if_affine(one.value)});
+        if (own == 0) continue;
         // A later value must do clearly better.
         const double limit =
             found ? std::min(own, found->resemblance.distance * (found->resemblance.distance <= kEqual ? 0.5 : 0.9))

@@ -88,6 +88,8 @@ void Draws::fill_reals(const Pattern& pattern, std::span<double> elements) {
       const bool is_first = next < points_.size();
       element = points_[is_first ? next++ : random_.below(points_.size())];
       if (!is_first && random_.below(2) == 0) element *= 0.7 + 0.3 * random_.uniform();
+    } else if (pattern.reals == Pattern::Reals::Ends) {
+      element = pattern.shift * kRealReach * std::max(slot_.typical, 1.0);
     } else if (pattern.reals == Pattern::Reals::Ties) {
       element =
           random_.below(2) == 0 ? constants_[random_.below(constants_.size())] : std::round(3 * random_.bell()) / 4;
@@ -154,7 +156,7 @@ double Draws::within_bounds(const Pattern& pattern, double element, std::int64_t
   if (element >= whole.lowest && element <= whole.highest) return element;
   const double end = std::clamp(element, whole.lowest, whole.highest);
   const Interval near = slot_.bounds->at(position, 4 * std::max(std::abs(end), std::abs(element)));
-  if (random_.below(2) == 0 || near.lowest == near.highest) return end;
+  if (pattern.reals == Pattern::Reals::Ends || random_.below(2) == 0 || near.lowest == near.highest) return end;
   // What was shifted far out stays near its end, so that a whole row can lie there.
   const double width = near.highest - near.lowest;
   const bool stays =

@@ -16,6 +16,7 @@ struct Pattern {
     Rows,   // the same, with some rows zero, equal, shifted, scaled or one-hot
     Ties,   // quarters, and the segment's constants
     Sweep,  // every magnitude, and both sides of every constant
+    Ends,   // each element as far as it can go, to the side of `shift`
   };
   enum class Integers { Near, Sweep, Every };
 

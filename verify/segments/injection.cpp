@@ -175,6 +175,9 @@ void Injection::plan() {
     const Reals reals = segment.evidence == Evidence::Swept ? Reals::Sweep : Reals::Dense;
     for (std::size_t round = 0; round < rounds; ++round) patterns_.push_back({reals, 1, 0, Integers::Sweep, round});
   }
+  // Each element has bounds of its own, and a sweep may miss the one that reaches furthest.
+  if (segment.evidence == Evidence::Swept && draws_.front().slot().bounds)
+    patterns_.insert(patterns_.end(), {{Reals::Ends, 1, 1}, {Reals::Ends, 1, -1}});
   const std::size_t needed = most([](const Draws& one) { return one.listing_rounds(); });
   const std::size_t rounds = segment.table_rows > 0 ? needed : std::min(needed, spare);
   for (std::size_t round = 0; round < rounds; ++round)

@@ -87,7 +87,18 @@ class RootFinder {
       return source_.numerics(node) >= Numerics::Steps && form != Form::Picks && form != Form::Wraps &&
              (form != Form::Casts || !is_floating(source_.graph().value(source_.node(node).outputs.at(0)).type.dtype));
     };
-    return any_node(site, steps) || made_from_discrete(site, budget);
+    const SideCut& part = segments_[site].source;
+    std::set<ValueId> smooth;
+    for (const Site entry : part.data) {
+      if (!is_discrete(entry, budget - static_cast<int>(part.data.size()))) smooth.insert(segments_.pair(entry).source);
+    }
+    const auto is_smooth = [&](ValueId id) { return smooth.contains(id); };
+    for (const std::size_t position : part.cut.nodes) {
+      const std::vector<ValueId>& read = source_.flow().sources(position);
+      if (source_.reads_data(position) && !steps(position) && std::any_of(read.begin(), read.end(), is_smooth))
+        smooth.insert(source_.node(position).outputs.begin(), source_.node(position).outputs.end());
+    }
+    return !is_smooth(segments_.pair(site).source);
   }
 
   bool made_from_discrete(Site site, int budget) const {

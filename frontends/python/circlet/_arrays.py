@@ -60,7 +60,7 @@ def named(sample: Any) -> dict[str, Any]:
     """One call's arrays. Those given by position get the names that numpy.savez would give them."""
     if not isinstance(sample, Mapping):
         return {f"arr_{position}": leaf for position, leaf in enumerate(leaves(sample))}
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name, value in sample.items():
         if isinstance(value, Mapping):  # named as torch.export names them
             arrays |= named({f"{name}_{key}".lower(): inner for key, inner in value.items()})

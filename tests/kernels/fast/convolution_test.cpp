@@ -80,12 +80,13 @@ TEST_P(Convolutions, WinogradKeepsItsFactorAndConfinesInfinities) {
     if (trial >= 14) in[in.size() / 2] = kInfinity;
     const Floats filter = normal(outputs * 9 * window.channels);
     const Floats bias = normal(outputs), addend = normal(pixels_out(window) * outputs);
-    const WinogradConvolution convolution(window, outputs, trial % 2 == 0 ? 2 : 4, filter.data(), store,
-                                          three_workers());
+    const Index tile = trial % 2 == 0 ? 2 : 4;
+    const WinogradConvolution convolution(window, outputs, tile, filter.data(), store, three_workers());
     const auto out = result_of(addend.size(), [&](float* to, Parallel& pool) {
       convolution.run(in.data(), bias.data(), epilogue_with(addend), to, scratch, pool);
     });
-    Definition(window, outputs, 1, in.data(), filter.data()).check(out, bias, addend, convolution.error_factor());
+    Definition(window, outputs, 1, in.data(), filter.data())
+        .check(out, bias, addend, WinogradConvolution::error_factor(tile));
   }
 }
 

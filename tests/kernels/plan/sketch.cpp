@@ -59,11 +59,12 @@ std::string expect_fast_matches_reference(const Model& model, const std::vector<
     session.reset_state();
     const std::vector<Tensor> second = session.call(inputs);
     const std::vector<Tensor> shared =
-        Session(model, reference_for(model), plan_fast, {.parallel = &pool}).call(inputs);
+        Session(model, reference_for(model), plan_lean, {.parallel = &pool}).call(inputs);
     for (std::size_t i = 0; i < expected.size(); ++i) {
       expect_near(first[i], expected[i]);
       EXPECT_TRUE(Bytes{second[i].bytes()}.text() == Bytes{first[i].bytes()}.text()) << "a second run differs";
-      EXPECT_TRUE(Bytes{shared[i].bytes()}.text() == Bytes{first[i].bytes()}.text()) << "two threads differ from one";
+      EXPECT_TRUE(Bytes{shared[i].bytes()}.text() == Bytes{first[i].bytes()}.text())
+          << "two threads that pack as they go differ from one";
     }
     kernels.clear();
     for (const Step& step : session.start(inputs).schedule().steps) {

@@ -1,7 +1,7 @@
 """Writes tests/fixtures/circle/litert.zip: small files, with what LiteRT gave for three calls in a row.
 
 pip install ai-edge-litert
-python tools/litert/record.py
+python tools/litert/record_files.py
 """
 
 from __future__ import annotations
