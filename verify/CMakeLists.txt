@@ -1,7 +1,7 @@
 circlet_room(verify DEPENDS circlet_exec circlet_schema circlet_circle_reference)
 target_link_libraries(circlet_verify PRIVATE xtensor nlohmann_json::nlohmann_json)
 circlet_hot_sources(compare/deviation.cpp compare/allowance.cpp compare/jitter.cpp match/fingerprint.cpp
-                    segments/draws.cpp quantized/strays.cpp)
+                    segments/draws.cpp quantized/weight_fit.cpp)
 
 # The report's page carries its style and script inside it.
 file(READ report/page.css page_style)

@@ -13,12 +13,13 @@ std::optional<FloatTwin> twin_for(const Subject& source, const Subject& candidat
 
 }  // namespace
 
-Sides::Sides(const Subject& source, const Subject& candidate, Parallel& parallel)
+Sides::Sides(const Subject& source, const Subject& candidate, const WeightCheck& weights, Parallel& parallel)
     : twin_(twin_for(source, candidate)),
+      unrounded_twin_(twin_ ? std::optional(twin_->with_weights(weights.unrounded)) : std::nullopt),
       lifted_source_(without_lone_grids(source.model, candidate.model)),
       source_(lifted_source_ ? *lifted_source_ : source.model, source.kernels, twin_.has_value()),
       stored_(candidate.model, kernels_to_judge(source.model, candidate.kernels), twin_.has_value()),
-      opened_twin_(twin_ ? std::optional<OpenedModel>(std::in_place, twin_->model, twin_->kernels, true)
+      opened_twin_(twin_ ? std::optional<OpenedModel>(std::in_place, *unrounded_twin_, twin_->kernels, true)
                          : std::nullopt),
       source_side_(source_, parallel),
       candidate_side_(opened_twin_ ? *opened_twin_ : stored_, parallel, twin_ ? &stored_.model.entry() : nullptr) {}

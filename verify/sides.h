@@ -2,15 +2,17 @@
 
 #include <optional>
 
+#include "verify/quantized/strays.h"
 #include "verify/quantized/twin.h"
 #include "verify/side.h"
 
 namespace circlet::verify {
 
-// Both models as the segments see them: opened, and a quantized candidate as its float twin.
+// Both models as the segments see them: opened, and a quantized candidate as its float twin. Weights that are known to
+// be the source's, rounded, stand there unrounded: a right segment then agrees at once, and needs no reruns.
 class Sides {
  public:
-  Sides(const Subject& source, const Subject& candidate, Parallel& parallel);
+  Sides(const Subject& source, const Subject& candidate, const WeightCheck& weights, Parallel& parallel);
 
   const Side& source() const { return source_side_; }
   const Side& candidate() const { return candidate_side_; }
@@ -19,7 +21,7 @@ class Sides {
 
  private:
   std::optional<FloatTwin> twin_;
-  std::optional<Model> lifted_source_;
+  std::optional<Model> unrounded_twin_, lifted_source_;
   OpenedModel source_, stored_;
   std::optional<OpenedModel> opened_twin_;
   Side source_side_, candidate_side_;

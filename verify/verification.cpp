@@ -42,12 +42,12 @@ std::optional<Warning> warning_for(const OutputVerdict& verdict, const Probe& pr
 }  // namespace
 
 Verification::Verification(const Subject& source, const Subject& candidate, const Boundary& boundary,
-                           const Settings& settings, Report& report)
+                           const WeightCheck& weights, const Settings& settings, Report& report)
     : source_(source),
       candidate_(candidate),
       settings_(settings),
       report_(report),
-      sides_(source, candidate, *settings.parallel),
+      sides_(source, candidate, weights, *settings.parallel),
       graphs_{sides_.source(), sides_.candidate(), boundary},
       is_small_(is_small_model(source.model)),
       is_rounded_(is_rounded(candidate.model, source.model)),

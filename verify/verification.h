@@ -13,8 +13,8 @@ namespace circlet::verify {
 // Every check that needs inputs, on one probe after another.
 class Verification {
  public:
-  Verification(const Subject& source, const Subject& candidate, const Boundary& boundary, const Settings& settings,
-               Report& report);
+  Verification(const Subject& source, const Subject& candidate, const Boundary& boundary, const WeightCheck& weights,
+               const Settings& settings, Report& report);
 
   const Side& source() const { return graphs_.source; }
   const Graphs& graphs() const { return graphs_; }

@@ -42,10 +42,16 @@ Report verify(const Subject& source, const Subject& candidate, const Settings& s
   if (settings.target) check_against_target(*settings.target, candidate.model, report);
   const Boundary boundary(source.model, candidate.model, settings, report);
   std::vector<LintItem> lint = lint_quantization(candidate.model);
+  const bool rounds = is_rounded(candidate.model, source.model);
+  WeightCheck weights;
   std::optional<Verification> verification;
   try {
+    // A source that quantizes its own weights may clip them in any way, and is held to exact results anyway.
+    if (rounds && !quantizes_activations(source.model))
+      weights = check_weights(source.model, candidate.model, *settings.parallel);
     if (boundary.is_usable())
-      run_campaign(verification.emplace(source, candidate, boundary, settings, report), boundary, settings, report);
+      run_campaign(verification.emplace(source, candidate, boundary, weights, settings, report), boundary, settings,
+                   report);
   } catch (const Error& error) {
     // Scales that make no sense may stop the candidate from running, and are a verdict already.
     if (verification || error.kind() != ErrorKind::BadInput ||
@@ -56,14 +62,8 @@ Report verify(const Subject& source, const Subject& candidate, const Settings& s
   const auto by_values = [&](std::size_t node) {
     return verification ? verification->blame_operator(node) : std::vector<Origin>();
   };
-  if (is_rounded(candidate.model, source.model)) {
-    // A source that quantizes its own weights may clip them in any way, and is held to exact results anyway.
-    if (!quantizes_activations(source.model)) {
-      for (LintItem& item : find_stray_weights(source.model, candidate.model, *settings.parallel))
-        lint.push_back(std::move(item));
-    }
-    report_lint(lint, source.model, candidate.model, by_values, settings.waivers, report);
-  }
+  lint.insert(lint.end(), weights.faults.begin(), weights.faults.end());
+  if (rounds) report_lint(lint, source.model, candidate.model, by_values, settings.waivers, report);
   if (verification) check_for_devices(source, candidate, boundary, by_values, settings, report);
   for (Finding& fault : report.faults) {
     if (settings.wants_reproducer && fault.inputs.empty() && verification)

@@ -125,7 +125,9 @@ Bounds BoundsFinder::compute(ValueId wanted) {
     if (const std::optional<Ball> ball = written_out_norm(call)) results[0] = within_ball(results[0], *ball);
     for (std::size_t i = 0; i < results.size(); ++i) live[node.outputs[i]] = std::move(results[i]);
     for (const ValueId id : node.inputs) {
-      if (last_read[id] == position) live.erase(id);
+      const auto done = last_read[id] == position ? live.extract(id) : decltype(live)::node_type();
+      // What a later node still reads is kept, or each question would go back to the inputs.
+      if (done && source_.flow().readers(id).back() > nodes.back()) known_.emplace(id, std::move(done.mapped()));
     }
   }
   return bounds_of(wanted);
@@ -183,7 +185,7 @@ void BoundsFinder::settle_states() {
   });
   if (settings_.single_call) return;
   bool grows = true;
-  for (int call = 0; grows && call < (elements < kLargeState ? kMostCalls : 1); ++call)
+  for (int call = 0; grows && call < kMostCalls && elements < kLargeState; ++call)
     grows = grow_states(call >= kPlainCalls);
   if (grows) each_buffer([&](const State& state, ValueId id) { at_inputs_[id] = of_input(state.input); });
 

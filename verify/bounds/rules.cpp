@@ -17,10 +17,17 @@ DType result_dtype(const BoundedCall& call) { return dtype_of(call, call.node().
 
 Interval hull_of(const Bounds& bounds) {
   Interval hull{HUGE_VAL, -HUGE_VAL};
-  for (const double end : (bounds.exact.defined() ? bounds.exact : bounds.lowest).to_reals())
-    hull.lowest = std::fmin(hull.lowest, end);
-  for (const double end : (bounds.exact.defined() ? bounds.exact : bounds.highest).to_reals())
-    hull.highest = std::fmax(hull.highest, end);
+  const auto include = [&](const Tensor& tensor) {
+    constexpr std::int64_t kAtOnce = 1 << 16;  // a table would take gigabytes in float64
+    const Tensor flat = tensor.reshaped({tensor.size()});
+    for (std::int64_t first = 0; first < flat.size(); first += kAtOnce) {
+      const std::int64_t stride = flat.strides()[0], count = std::min(kAtOnce, flat.size() - first);
+      for (const double end : flat.view({count}, {stride}, flat.offset() + first * stride).to_reals())
+        hull = {std::min(hull.lowest, end), std::max(hull.highest, end)};
+    }
+  };
+  include(bounds.exact.defined() ? bounds.exact : bounds.lowest);
+  if (!bounds.exact.defined()) include(bounds.highest);
   return hull;
 }
 

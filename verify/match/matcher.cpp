@@ -287,8 +287,8 @@ class Matcher {
     return prints_.print(next) != nullptr && !is_taken(next, false) ? next : id;
   }
 
-  // A clamp may be written as two operators of which the probe needs only the first, and a result may be followed by a
-  // small correction. The pair then belongs at the end.
+  // A clamp may be written as two operators of which the probe needs only the first, attention may end in a guard for
+  // empty rows, and a result may be followed by a small correction. The pair then belongs at the end.
   bool extends_last_pair(ValueId id, const Sought& sought) {
     const std::size_t position = candidate_.flow().producer(id).value();
     const Course& course = courses_[index(id)];
@@ -301,11 +301,12 @@ class Matcher {
     if (readers != std::vector{position} || std::count(outputs.begin(), outputs.end(), link.pair.candidate) > 0)
       return false;
     const std::vector<std::size_t>& next = source_.flow().readers(link.pair.source);
-    const bool is_swept =
-        is_elementwise(source_.form(source_.flow().producer(link.pair.source).value())) &&
+    const Form form = source_.form(source_.flow().producer(link.pair.source).value());
+    const bool has_cases =
+        (is_elementwise(form) || form == Form::Attends) &&
         std::none_of(next.begin(), next.end(), [&](std::size_t node) { return source_.form(node) == Form::Clamps; });
     const std::optional<Resemblance> resemblance = prints_.compare(link.pair.source, sought, kEqual);
-    if (!resemblance || resemblance->distance >= (is_swept ? 2 * link.distance + 1e-13 : link.distance)) return false;
+    if (!resemblance || resemblance->distance >= (has_cases ? 2 * link.distance + 1e-13 : link.distance)) return false;
     candidate_links_.insert(id);
     link.pair = {link.pair.source, id, resemblance->layout};
     return true;

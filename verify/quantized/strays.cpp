@@ -36,6 +36,7 @@ struct Layer {
   const Value *stored, *source;
   std::int64_t channels;
   bool channels_last;
+  Tensor arranged;  // the source's, in this layer's order
   Fit fit;
 };
 
@@ -67,23 +68,23 @@ std::optional<Layer> match_layer(const Weights& weights, Constants& constants, P
       std::optional<Fit> fit = resembles(weights, arranged) ? find_strays(weights, arranged, parallel) : std::nullopt;
       if (!fit) continue;
       constants.cursor = start + tried + 1;
-      layer = {&weights.stored, &source, weights.channels, weights.channels_last, std::move(*fit)};
+      layer = {&weights.stored, &source, weights.channels, weights.channels_last, arranged, std::move(*fit)};
       if (layer->fit.strays.empty()) return layer;
     }
   }
   return layer;
 }
 
-// The integers or blocks that a layer's weights are stored as, if any.
-ValueId stored_weights(const Graph& graph, const Dataflow& flow, const Node& node) {
-  ValueId id = node.inputs.size() > WeightedSlots::kWeights ? node.inputs[WeightedSlots::kWeights] : kNoValue;
+// The constant that an operand is stored as, if that is rounded and has rows.
+ValueId stored_weights(const Graph& graph, const Dataflow& flow, const Node& node, std::size_t slot) {
+  ValueId id = slot < node.inputs.size() ? node.inputs[slot] : kNoValue;
   if (const auto maker = id != kNoValue ? flow.producer(id) : std::nullopt;
       maker && graph.nodes[*maker].op == "DEQUANTIZE" && !graph.nodes[*maker].inputs.empty())
     id = graph.nodes[*maker].inputs[0];
   if (id == kNoValue) return id;
   const Value& value = graph.value(id);
-  const bool is_small = (is_quantized(value) && byte_width(value.type.dtype) <= 2) || block_encoding(value) != nullptr;
-  return is_small && value.is_constant() && value.constant.size() > 0 && value.constant.rank() >= 2 ? id : kNoValue;
+  const bool is_small = is_rounded_constant(value) && (!is_quantized(value) || byte_width(value.type.dtype) <= 2);
+  return is_small && value.constant.rank() >= 2 ? id : kNoValue;
 }
 
 using Layers = std::map<std::size_t, Layer>;  // by node
@@ -143,7 +144,7 @@ std::vector<Stray> lone_factors(const Graph& source, const Graph& graph, const D
 
 }  // namespace
 
-std::vector<LintItem> find_stray_weights(const Model& source, const Model& candidate, Parallel& parallel) {
+WeightCheck check_weights(const Model& source, const Model& candidate, Parallel& parallel) {
   std::map<std::int64_t, Constants> by_size;
   for (const Value& value : source.entry().values) {
     if (value.is_constant() && is_floating(value.type.dtype)) by_size[value.constant.size()].values.push_back(&value);
@@ -152,34 +153,43 @@ std::vector<LintItem> find_stray_weights(const Model& source, const Model& candi
   const Dataflow flow(graph);
   std::set<ValueId> seen{kNoValue};
   Layers layers;
+  WeightCheck check;
   for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
-    const std::optional<WeightedSlots> slots = weighted_slots(graph.nodes[position]);
-    const ValueId id = slots ? stored_weights(graph, flow, graph.nodes[position]) : kNoValue;
+    const Node& node = graph.nodes[position];
+    const std::optional<WeightedSlots> slots = weighted_slots(node);
+    const std::size_t axis = slots ? slots->channel_axis : 0;
+    const ValueId id = slots                 ? stored_weights(graph, flow, node, WeightedSlots::kWeights)
+                       : node.op == "GATHER" ? stored_weights(graph, flow, node, 0)
+                                             : kNoValue;
     if (!seen.insert(id).second) continue;
     const Value& value = graph.value(id);
-    const bool channels_last = slots->channel_axis != 0;
+    const bool channels_last = axis != 0;
     const std::int64_t size = value.constant.size();
     const std::int64_t channels = channels_last ? value.type.shape.back() : value.type.shape.front();
     const Quantization* grid = is_quantized(value) ? &*value.quantization : nullptr;
     // Scales that make no sense, or lie along the wrong axis, are findings of their own.
     if (size / channels < kFewestInChannel ||
         (grid != nullptr && grid->scales.size() > 1 &&
-         (static_cast<std::size_t>(grid->axis) != slots->channel_axis || std::ssize(grid->scales) != channels)))
+         (static_cast<std::size_t>(grid->axis) != axis || std::ssize(grid->scales) != channels)))
       continue;
     const Weights weights{value, weight_values(value).reshaped({size}), channels_last, channels, size / channels};
-    if (std::optional<Layer> layer = match_layer(weights, by_size[size], parallel))
-      layers.emplace(position, std::move(*layer));
+    std::optional<Layer> layer = match_layer(weights, by_size[size], parallel);
+    if (!layer) continue;
+    if (layer->fit.is_plain) {
+      const Value unrounded{.constant = layer->arranged.reshaped(value.type.shape).contiguous()};
+      check.unrounded.emplace(id, weight_values(unrounded));
+    }
+    layers.emplace(position, std::move(*layer));
   }
-  std::vector<LintItem> items;
   for (const auto& [position, layer] : layers) {
     if (!layer.fit.strays.empty()) {
-      items.push_back(
+      check.faults.push_back(
           describe(layer, position, layer.fit.strays, fmt::format("{} weights", layer.stored->constant.size())));
     } else if (const auto strays = lone_factors(source.entry(), graph, flow, layers, position); !strays.empty()) {
-      items.push_back(describe(layer, position, strays, fmt::format("{} channels", layer.channels)));
+      check.faults.push_back(describe(layer, position, strays, fmt::format("{} channels", layer.channels)));
     }
   }
-  return items;
+  return check;
 }
 
 }  // namespace circlet::verify

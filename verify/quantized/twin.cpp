@@ -95,4 +95,16 @@ FloatTwin::FloatTwin(const Model& quantized, const KernelTable& circle_kernels)
   in_file(quantized.path, [&] { std::for_each(model.graphs.begin(), model.graphs.end(), make_float); });
 }
 
+Model FloatTwin::with_weights(const std::map<ValueId, Tensor>& weights) const {
+  Model changed = model;
+  for (const auto& [id, tensor] : weights) {
+    changed.entry().value(id).constant = tensor;
+    changed.entry().value(id).type.dtype = DType::Float32;
+  }
+  for (Node& node : changed.entry().nodes) {
+    if (node.op == "DEQUANTIZE" && !node.inputs.empty() && weights.contains(node.inputs[0])) node.op = kUnchanged;
+  }
+  return changed;
+}
+
 }  // namespace circlet::verify

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "runtime/exec/kernel.h"
 
 namespace circlet::verify {
@@ -18,6 +20,8 @@ KernelTable kernels_to_judge(const Model& source, const KernelTable& circle_kern
 // values, all in float32, and the weights that the integers stand for.
 struct FloatTwin {
   FloatTwin(const Model& quantized, const KernelTable& circle_kernels);
+  // The same with other weights in some of the entry graph's constants.
+  Model with_weights(const std::map<ValueId, Tensor>& weights) const;
 
   Model model;
   KernelTable kernels;

@@ -10,6 +10,9 @@
 namespace circlet::verify {
 namespace {
 
+// Q4_0 has one step fewer on one side, and a scale that is rounded itself.
+constexpr float kPlainSteps = 1.01F;
+
 // Sums over two runs of numbers, which tell whether one is a multiple of the other.
 struct Proportion {
   double product = 0, held_squares = 0, source_squares = 0;
@@ -32,11 +35,22 @@ struct Channel {
     return std::abs(held[i] - factor * source[i]) / std::max(steps[i], std::numeric_limits<float>::min());
   }
 
-  // Least squares, and then again without the elements that fit worst. Most layers have no factor.
+  // The sum of the squared distances, if none is over a step. Most layers have no factor, and need no more than this.
+  std::optional<double> plain_squares() const {
+    float squares = 0;
+    bool is_near = true;
+    for (std::size_t i = 0; i < held.size(); ++i) {
+      const float apart = std::abs(held[i] - source[i]) / std::max(steps[i], std::numeric_limits<float>::min());
+      is_near &= apart <= kPlainSteps;
+      squares += apart * apart;
+    }
+    return is_near ? std::optional<double>(squares) : std::nullopt;
+  }
+
+  // Least squares, and then again without the elements that fit worst.
   double fit_factor() const {
     std::size_t nearest = 0;
     for (std::size_t i = 0; i < held.size(); ++i) nearest += std::abs(held[i] - source[i]) <= 0.501F * steps[i] ? 1 : 0;
-    if (nearest == held.size()) return 1;
     double factor = 1, bound = 4 * nearest > 3 * held.size() ? 1 : HUGE_VAL;
     for (int round = 0; round < 4; ++round) {
       Proportion inliers;
@@ -88,6 +102,11 @@ void fit_channels(const Weights& weights, const Tensor& source, std::int64_t fir
       return rows.values<float>().subspan(static_cast<std::size_t>(number) * length, length);
     };
     const Channel channel{row(held), row(steps), row(wanted)};
+    if (const std::optional<double> squares = channel.plain_squares()) {
+      fit.squares += *squares;
+      continue;
+    }
+    fit.is_plain = false;
     const double factor = channel.fit_factor();
     if (const auto furthest = factor == 1 ? std::nullopt : furthest_unscaled(channel, first + number, run))
       fit.channels.push_back({factor, *furthest});
@@ -138,6 +157,7 @@ std::optional<Fit> find_strays(const Weights& weights, const Tensor& arranged, P
   Fit all;
   for (const Fit& fit : fits) {
     all.squares += fit.squares;
+    all.is_plain = all.is_plain && fit.is_plain;
     all.strays.insert(all.strays.end(), fit.strays.begin(), fit.strays.end());
     all.channels.insert(all.channels.end(), fit.channels.begin(), fit.channels.end());
   }

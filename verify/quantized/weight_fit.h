@@ -48,6 +48,7 @@ struct Fit {
   std::vector<Stray> strays;
   std::vector<Rescaled> channels;
   bool has_too_many = false, has_rescaled_inputs = false;
+  bool is_plain = true;  // every weight lies within a step of the source's, without any factor
 };
 
 // By a few elements, whether a fit is worth trying.
