@@ -53,6 +53,7 @@ constexpr Refusal kRefusals[] = {
     {"double_precision", "luci onert litert", "float64"},
     {"dynamic_recurrent", "onert", "dynamic shape"},
     {"empty_tensors", "onert", "an empty operand"},
+    {"half_attention", "luci onert", "float16"},
     {"half_block", "luci onert", "float16"},
     {"half_precision", "luci onert", "float16"},
     {"promotion", "onert", "CAST for int8"},

@@ -64,6 +64,13 @@ TEST(HiddenFaults, EveryNodeHasTheEvidenceOfItsKind) {
   EXPECT_EQ(evidence, expected);
 }
 
+TEST(HiddenFaults, HalfPrecisionIsCutAsFinelyAsSingle) {
+  const Report report = check_against("half_decoder", "half_decoder");
+  ASSERT_TRUE(report.equivalent()) << report;
+  for (const SegmentSummary& segment : report.segments)
+    EXPECT_EQ(segment.source_nodes.size(), 1U) << segment.source_nodes.front().node;
+}
+
 TEST(SourceGrids, OneThatTheCandidateLacksIsACostAndOneThatItReplacesAFault) {
   const Report fewer = check_against("grids", "grids_fewer");
   EXPECT_TRUE(fewer.equivalent()) << fewer;

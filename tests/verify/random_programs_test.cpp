@@ -32,6 +32,15 @@ bool some_input_shows(const Model& right, const Model& wrong, std::uint64_t seed
   return false;
 }
 
+// The long run has found these: a centred row that is all but its norm, a clamp that one channel reaches, and a select.
+TEST(RandomPrograms, TheHardestKeepTheirVerdicts) {
+  for (const std::uint64_t seed : {767, 1109, 1725, 3382}) {
+    const bool is_wrong = seed % 2 == 0;
+    const RandomProgram source(seed, Edit::None), edited(seed, is_wrong ? Edit::Wrong : Edit::Right);
+    EXPECT_EQ(check(source.model, conversion_of(edited.model)).equivalent(), !is_wrong) << "CIRCLET_SEED=" << seed;
+  }
+}
+
 TEST(RandomPrograms, NoWrongEditPassesAndNoRightRewriteFails) {
   const int wanted = number_from("CIRCLET_PROGRAMS", 40);
   int wrong = 0, right = 0, blamed_rightly = 0;

@@ -68,6 +68,19 @@ def residual_blocks() -> Program:
     return program("alike_norms", blocks, torch.randn(1, 8, 32) * 10, layers=layers)
 
 
+def half_decoder() -> Program:
+    def block(m: nn.Module, x: Tensor, seen: Tensor) -> Tensor:
+        for layer in m.get_submodule("layers").children():
+            wide = x.float()
+            h = layer((wide * (wide.pow(2).mean(-1, keepdim=True) + 1e-6).rsqrt()).to(x.dtype))
+            x = x + F.scaled_dot_product_attention(h, h, F.silu(h), seen)
+        return x
+
+    layers = nn.ModuleList(nn.Linear(32, 32, bias=False) for _ in range(3)).bfloat16()
+    inputs = torch.randn(1, 1, 8, 32).bfloat16(), torch.ones(8, 8, dtype=torch.bool).tril()
+    return program("half_decoder", block, *inputs, layers=layers)
+
+
 def on_grids(name: str, result_scale: float, moved_scale: float | None) -> Program:
     """Every tensor is rounded, and the layer's result again once it has been moved."""
     torch.manual_seed(1)
@@ -103,3 +116,4 @@ def programs() -> Iterator[Program]:
     yield on_grids("grids", 0.03, 0.031)
     yield on_grids("grids_fewer", 0.03, None)
     yield on_grids("grids_replaced", 0.02, None)
+    yield half_decoder()

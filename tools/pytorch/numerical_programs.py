@@ -95,4 +95,7 @@ def programs() -> Iterator[Program]:
         torch.ops.circle_custom.mx_fake_quantize(x.clone(), "fp6_e3m2", 0, "none", "even"),
     ], randn(2, 35) ** 3)
     yield program("half_block", half_block, randn(2, 3, 8).half(), layers=nn.ModuleList(nn.Linear(8, 8) for _ in range(2)).half())
+    # The scores lie near 200, where half precision would leave them few digits.
+    yield program("half_attention", lambda q, v, seen: F.scaled_dot_product_attention(q, q.flip(2), v, seen, scale=0.5),
+                  (randn(1, 1, 6, 4) / 8 + 10).half(), randn(1, 1, 6, 4).half(), torch.ones(6, 6).tril().bool())
 # fmt: on

@@ -100,8 +100,8 @@ class Matcher {
       if (!course.hopes.empty()) hoping_.push_back(id);
     }
     for (const ValueId id : candidate_.node(position).outputs) {
-      const bool repeats = is_rearranged_link(id);
-      if (!repeats && can_be_paired(candidate_, id) && prints_.has_size(plain_.execution().value(id).size()))
+      if (!is_rearranged_link(id) && can_be_paired(candidate_, id) &&
+          prints_.has_size(plain_.execution().value(id).size()))
         look_for(id);
     }
   }
@@ -112,6 +112,21 @@ class Matcher {
       if (candidate_links_.contains(id = candidate_.node(*maker).inputs[0])) return true;
     }
     return false;
+  }
+
+  // Half precision is often a float32 operator and then a cast, and only that is equal to the source's result.
+  bool awaits_rounding(ValueId id) const {
+    const std::vector<std::size_t>& readers = candidate_.flow().readers(id);
+    return prints_.has_halves() && readers.size() == 1 && candidate_.form(readers[0]) == Form::Casts &&
+           !is_half(candidate_, id) && is_half(candidate_, candidate_.node(readers[0]).outputs.at(0));
+  }
+
+  // An operator in half precision may round inside, on either side.
+  bool differs_by_half_rounding(ValueId id, const Match& match) const {
+    const Form form = candidate_.form(candidate_.flow().producer(id).value());
+    const bool is_new = is_half(candidate_, id) ? form != Form::Moves : form != Form::Moves && form != Form::Casts;
+    return is_new && is_half(source_, match.source) &&
+           match.resemblance.distance <= 2 * unit_roundoff(source_.graph().value(match.source).type.dtype);
   }
 
   Course course_into(std::size_t position) {
@@ -146,8 +161,8 @@ class Matcher {
     if (plain.moments.is_uniform && plain.values.size() > 1) return;
     const std::optional<Sought> hopeful =
         course.hopes.empty() ? std::nullopt : std::optional(Sought(hopeful_->read(id)));
-    const std::optional<Match> by_plain = best(plain, course.plain, course.hopes);
-    const std::optional<Match> by_hope = hopeful ? best(*hopeful, course.hopeful, {}) : std::nullopt;
+    const std::optional<Match> by_plain = best(id, plain, course.plain, course.hopes);
+    const std::optional<Match> by_hope = hopeful ? best(id, *hopeful, course.hopeful, {}) : std::nullopt;
     const auto distance = [](const std::optional<Match>& match) {
       return match ? match->resemblance.distance : HUGE_VAL;
     };
@@ -162,7 +177,7 @@ class Matcher {
       for (const std::size_t hope : course.hopes) settle(hope, true);
       return add(id, *by_hope, Link::State::Firm);
     }
-    if (extends_last_pair(id, plain)) return;
+    if (extends_last_pair(id, plain) || awaits_rounding(id)) return;
     if (!hopeful_) {
       if (by_plain) resembled_.push_back(by_plain->source);
       return;
@@ -170,7 +185,10 @@ class Matcher {
     // The plain run may come nearer to what a hope has claimed: that was half of a decomposed operator.
     const auto claim = by_plain ? source_links_.find(by_plain->source) : source_links_.end();
     const bool is_claimed = claim != source_links_.end();
-    if (distance(by_plain) < (is_claimed ? links_[claim->second].distance : 0.7 * distance(by_hope))) {
+    const double to_beat = is_claimed                        ? links_[claim->second].distance
+                           : by_hope || course.hopes.empty() ? 0.7 * distance(by_hope)
+                                                             : links_[course.hopes.back()].distance;
+    if (distance(by_plain) < to_beat) {
       if (!course.hopes.empty()) settle(is_claimed ? claim->second : course.hopes.back(), false);
       return add(id, *by_plain, Link::State::Hope);
     }
@@ -213,6 +231,9 @@ class Matcher {
     return form == Form::Normalizes ? 0 : form == Form::Monotone || form == Form::Elementwise ? kEqual : kAlike;
   }
 
+  // Integers of a similar size look alike by chance.
+  bool is_real(ValueId id) const { return is_floating(real_dtype(source_.graph().value(id))); }
+
   std::vector<Reachable> reachable(const Trail& trail, const std::vector<std::size_t>& but) const {
     if (!trail.link) return {};
     // A converter may merge products, but it makes none disappear.
@@ -221,14 +242,15 @@ class Matcher {
                     [&](ValueId id) { return is_taken(id, false, but); });
   }
 
-  std::optional<Match> best(const Sought& sought, const Trail& trail, const std::vector<std::size_t>& but) {
+  std::optional<Match> best(ValueId id, const Sought& sought, const Trail& trail, const std::vector<std::size_t>& but) {
     constexpr std::int64_t kTelling = 8;  // fewer elements can be alike by chance
     const bool is_telling = sought.values.size() >= kTelling;
+    const bool skips_halves = awaits_rounding(id);
     std::optional<Match> found;
     const auto try_all = [&](const std::vector<Reachable>& values, double furthest) {
       for (const Reachable& one : values) {
-        if (is_taken(one.value, true, but)) continue;
-        const double own = std::min({furthest, awaits_equal(one.value) ? kEqual : kAlike,
+        if (is_taken(one.value, true, but) || (skips_halves && is_half(source_, one.value))) continue;
+        const double own = std::min({furthest, awaits_equal(one.value) || !is_real(one.value) ? kEqual : kAlike,
                                      trail.bends ? kAlike : nearness_if_affine(one.value)});
         if (own == 0) continue;
         // A later value must do clearly better.
@@ -240,6 +262,8 @@ class Matcher {
       }
     };
     try_all(reachable(trail, but), is_telling ? kAlike : 0.05);
+    if (found && differs_by_half_rounding(id, *found))
+      found->resemblance.distance = std::min(found->resemblance.distance, kEqual);
     if (is_telling && (!found || found->resemblance.distance > kEqual)) try_all(prints_.nearest(sought), kEqual);
     return found;
   }
@@ -258,9 +282,7 @@ class Matcher {
       const std::size_t maker = source_.flow().producer(one.value).value();
       if (print == nullptr || awaits_equal(one.value) || element_count(print->shape()) != made.size() ||
           source_.rearranges(maker) || kind(source_, maker) != kind(candidate_, position) ||
-          one.products != trail.products ||
-          is_floating(real_dtype(source_.graph().value(one.value))) !=
-              is_floating(real_dtype(candidate_.graph().value(id))))
+          one.products != trail.products || is_real(one.value) != is_floating(real_dtype(candidate_.graph().value(id))))
         continue;
       const ValueId value = candidate_.is_heavy(position) ? past_folded_scales(one.value) : one.value;
       // An elementwise operator agrees in any layout, so the shape must decide where it can.
@@ -332,11 +354,12 @@ class Matcher {
   void add(ValueId id, const Match& match, Link::State state) {
     if (source_links_.contains(match.source)) return;
     add({{match.source, id, match.resemblance.layout}, match.resemblance.distance, state});
-    if (!hopeful_) return;
+    // In half precision one flipped rounding soon makes everything after it unequal.
+    if (!hopeful_ && !prints_.has_halves()) return;
     if (const Tensor tensor = prints_.tensor(match.source); tensor.defined()) {
       const Tensor restart =
           candidate_.stored(id, match.resemblance.layout.to_candidate(tensor, plain_.execution().value(id).shape()));
-      hopeful_->execution().replace(id, restart);
+      if (hopeful_) hopeful_->execution().replace(id, restart);
       if (state == Link::State::Firm) plain_.execution().replace(id, restart);
     }
     if (state == Link::State::Firm) prints_.release(match.source);

@@ -46,6 +46,11 @@ bool can_be_paired(const Side& side, ValueId id) {
   return is_plain && (!maker.aliases || !maker.writes.empty());
 }
 
+bool is_half(const Side& side, ValueId id) {
+  const DType dtype = side.graph().value(id).type.dtype;
+  return is_floating(dtype) && byte_width(dtype) == 2;
+}
+
 Sought::Sought(const Tensor& real) : values(real.cast(DType::Float64)), moments(Moments::of(values.values<double>())) {}
 
 SourcePrints::SourcePrints(const Side& source, std::vector<Tensor> inputs)
@@ -56,6 +61,7 @@ SourcePrints::SourcePrints(const Side& source, std::vector<Tensor> inputs)
       for (const ValueId id : source.node(run.advance()).outputs) {
         if (!can_be_paired(source, id) || run.execution().value(id).size() == 0) continue;
         const Fingerprint& made = prints_[index(id)].emplace(run.read(id));
+        has_halves_ = has_halves_ || is_half(source, id);
         by_magnitude_[element_count(made.shape())].emplace(made.moments().magnitude, id);
       }
     }

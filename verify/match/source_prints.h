@@ -33,6 +33,8 @@ class Stepper final : private Observer {
 // Whether a cut may begin at this value.
 bool can_be_paired(const Side& side, ValueId id);
 
+bool is_half(const Side& side, ValueId id);
+
 // A candidate's tensor, ready to be held against fingerprints.
 struct Sought {
   explicit Sought(const Tensor& real);
@@ -47,6 +49,7 @@ class SourcePrints {
   SourcePrints(const Side& source, std::vector<Tensor> inputs);  // throws SourceFailure
 
   bool has_size(std::int64_t size) const { return by_magnitude_.contains(size); }
+  bool has_halves() const { return has_halves_; }
   const Fingerprint* print(ValueId id) const { return prints_[index(id)] ? &*prints_[index(id)] : nullptr; }
   const std::vector<Tensor>& outputs() const { return outputs_; }
   const std::vector<Layout>& layouts_of(ValueId id);
@@ -67,6 +70,7 @@ class SourcePrints {
   std::optional<Stepper> second_run_;
   std::map<ValueId, Tensor> kept_;
   std::vector<bool> is_released_;
+  bool has_halves_ = false;
 };
 
 }  // namespace circlet::verify

@@ -29,9 +29,11 @@ Tensors attention(const Arguments& args) {
   Tensor query = args.tensor("query"), key = args.tensor("key"), value = args.tensor("value");
   for (const Tensor* operand : {&query, &key, &value}) require_rank(*operand, 2, SIZE_MAX, "query, key and value");
   const DType dtype = floating_type(query.dtype());
-  query = converted(query, dtype);
-  key = with_heads(converted(key, dtype), query);
-  value = with_heads(converted(value, dtype), query);
+  // PyTorch keeps the scores of half-precision operands in float32, so no step here may round to their type.
+  const auto plain = [&](const Tensor& operand) { return converted(operand, dtype).cast(DType::Float64); };
+  query = plain(query);
+  key = with_heads(plain(key), query);
+  value = with_heads(plain(value), query);
   Tensor mask = args.has("attn_mask") ? with_rank(args.tensor("attn_mask"), 2) : Tensor();
   if (mask.defined() && !is_floating(mask.dtype())) mask = where(mask, Term::real(0), Term::real(-HUGE_VAL));
 
