@@ -2,7 +2,8 @@
 
     python bench/compare_peers.py MODEL.pt2... [--threads N] [--source] [--quantize int8] [--avx2]
 
-Each export runs on its own sample inputs. Needs torch, onnxscript, onnxruntime, ai-edge-litert and circle-schema.
+Each export runs on its own sample inputs, and ONNX Runtime takes the .onnx file beside it if there is one.
+Needs torch, onnxscript, onnxruntime, ai-edge-litert and circle-schema.
 A peer that is missing or refuses a model is named on standard error, and left out of that row.
 --avx2 holds Circlet and PyTorch to AVX2. ONNX Runtime and LiteRT have no such switch, and use all that they find.
 """
@@ -124,16 +125,11 @@ def on_pytorch(entry: Entry) -> Round:
 def on_onnxruntime(entry: Entry) -> Round:
     import onnxruntime
 
-    model = entry.scratch / "model.onnx"
-    with contextlib.redirect_stdout(sys.stderr):  # the exporter talks
-        torch.onnx.export(
-            entry.program,
-            entry.arguments,
-            model,
-            dynamo=True,
-            opset_version=20,
-            verbose=False,
-        )
+    model = entry.path.with_suffix(".onnx")
+    if not model.exists():
+        model = entry.scratch / "model.onnx"
+        with contextlib.redirect_stdout(sys.stderr):  # the exporter talks
+            torch.onnx.export(entry.program, entry.arguments, model, dynamo=True, opset_version=20, verbose=False)
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = entry.options.threads
     settings.add_session_config_entry("session.force_spinning_stop", "1")  # frees the cores for the next turn

@@ -2,7 +2,7 @@
 
     python bench/export_cases.py FOLDER [kernels] [models]
 
-Needs torch, torchvision and transformers.
+Needs torch, torchvision, transformers and onnxscript.
 """
 
 from __future__ import annotations
@@ -128,7 +128,9 @@ def main() -> None:
         (options.folder / group).mkdir(parents=True, exist_ok=True)
         for name, module, inputs in groups[group]():
             settle_norms(module.eval(), inputs)
-            torch.export.save(torch.export.export(module, inputs), options.folder / group / f"{name}.pt2")
+            program, path = torch.export.export(module, inputs), options.folder / group / f"{name}.pt2"
+            torch.export.save(program, path)
+            torch.onnx.export(program, inputs, path.with_suffix(".onnx"), dynamo=True, opset_version=20, verbose=False)
 
 
 if __name__ == "__main__":

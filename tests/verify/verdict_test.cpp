@@ -141,10 +141,20 @@ TEST(Verdict, PassesFlipsInATensorThatIsStillToBeClamped) {
 // Each has its own way to look wrong: noise that must pass a sampling, a division by -0, a rounded ratio or base, an
 // unsorted search, and parts of complex tensors that have no twin in the other graph.
 TEST(Verdict, PassesRightConversionsThatRoundOddly) {
-  for (const std::string name : {"learned_grid", "suppression", "dynamic_resampling", "calculus", "statistics",
-                                 "complex_functions", "spectrogram"}) {
+  for (const std::string name :
+       {"learned_grid", "suppression", "dynamic_resampling", "calculus", "statistics", "complex_functions",
+        "spectrogram", "positions_of_nan", "rare_ordering", "half_attention"}) {
     const Model source = load_model("tests/fixtures/programs/" + name + "/model.pt2");
     const Report report = check(source, conversion_of(source));
+    EXPECT_TRUE(report.equivalent()) << name << "\n" << report;
+  }
+}
+
+// With this seed, tensors that have nothing to do with each other are equal on the first probe.
+TEST(Verdict, PassesRightConversionsThatArePairedByChance) {
+  for (const std::string name : {"scatters", "steps"}) {
+    const Model source = load_model("tests/fixtures/programs/" + name + "/model.pt2");
+    const Report report = check(source, conversion_of(source), {.seed = 2});
     EXPECT_TRUE(report.equivalent()) << name << "\n" << report;
   }
 }

@@ -233,6 +233,9 @@ class Matcher {
 
   // Integers of a similar size look alike by chance.
   bool is_real(ValueId id) const { return is_floating(real_dtype(source_.graph().value(id))); }
+  bool is_of_kind(ValueId of_source, ValueId of_candidate) const {
+    return is_real(of_source) == is_floating(real_dtype(candidate_.graph().value(of_candidate)));
+  }
 
   std::vector<Reachable> reachable(const Trail& trail, const std::vector<std::size_t>& but) const {
     if (!trail.link) return {};
@@ -247,7 +250,9 @@ class Matcher {
     const bool is_telling = sought.values.size() >= kTelling;
     const bool skips_halves = awaits_rounding(id);
     std::optional<Match> found;
-    const auto try_all = [&](const std::vector<Reachable>& values, double furthest) {
+    const auto try_all = [&](std::vector<Reachable> values, double furthest) {
+      std::stable_partition(values.begin(), values.end(),
+                            [&](const Reachable& one) { return is_of_kind(one.value, id); });
       for (const Reachable& one : values) {
         if (is_taken(one.value, true, but) || (skips_halves && is_half(source_, one.value))) continue;
         const double own = std::min({furthest, awaits_equal(one.value) || !is_real(one.value) ? kEqual : kAlike,
@@ -282,7 +287,7 @@ class Matcher {
       const std::size_t maker = source_.flow().producer(one.value).value();
       if (print == nullptr || awaits_equal(one.value) || element_count(print->shape()) != made.size() ||
           source_.rearranges(maker) || kind(source_, maker) != kind(candidate_, position) ||
-          one.products != trail.products || is_real(one.value) != is_floating(real_dtype(candidate_.graph().value(id))))
+          one.products != trail.products || !is_of_kind(one.value, id))
         continue;
       const ValueId value = candidate_.is_heavy(position) ? past_folded_scales(one.value) : one.value;
       // An elementwise operator agrees in any layout, so the shape must decide where it can.
@@ -310,22 +315,28 @@ class Matcher {
   }
 
   // A clamp may be written as two operators of which the probe needs only the first, attention may end in a guard for
-  // empty rows, and a result may be followed by a small correction. The pair then belongs at the end.
+  // empty rows, positions may be found in stages of which the probe needs only some, and a result may be followed by a
+  // small correction. The pair then belongs at the end.
   bool extends_last_pair(ValueId id, const Sought& sought) {
     const std::size_t position = candidate_.flow().producer(id).value();
     const Course& course = courses_[index(id)];
-    if (!course.plain.link || *course.plain.link < inputs_ || !course.hopes.empty() ||
-        !is_elementwise(candidate_.form(position)))
-      return false;
+    if (!course.plain.link || *course.plain.link < inputs_ || !course.hopes.empty()) return false;
     Link& link = links_[*course.plain.link];
-    const std::vector<std::size_t>& readers = candidate_.flow().readers(link.pair.candidate);
     const std::vector<ValueId>& outputs = candidate_.graph().outputs;
-    if (readers != std::vector{position} || std::count(outputs.begin(), outputs.end(), link.pair.candidate) > 0)
-      return false;
-    const std::vector<std::size_t>& next = source_.flow().readers(link.pair.source);
+    if (std::count(outputs.begin(), outputs.end(), link.pair.candidate) > 0) return false;
     const Form form = source_.form(source_.flow().producer(link.pair.source).value());
+    const bool is_position = (form == Form::Picks || form == Form::Locates) && !is_real(link.pair.source);
+    const std::vector<ValueId>& operands = candidate_.node(position).inputs;
+    const bool is_pointwise = is_elementwise(candidate_.form(position));
+    const auto holds_data = [&](ValueId one) { return one != kNoValue && candidate_.holds_data(one); };
+    // A function of the position alone stays a segment of its own, in which every position is tried.
+    const bool follows = is_position
+                             ? !is_pointwise || std::count_if(operands.begin(), operands.end(), holds_data) > 1
+                             : is_pointwise && candidate_.flow().readers(link.pair.candidate) == std::vector{position};
+    if (!follows) return false;
+    const std::vector<std::size_t>& next = source_.flow().readers(link.pair.source);
     const bool has_cases =
-        (is_elementwise(form) || form == Form::Attends) &&
+        (is_elementwise(form) || form == Form::Attends || is_position) &&
         std::none_of(next.begin(), next.end(), [&](std::size_t node) { return source_.form(node) == Form::Clamps; });
     const std::optional<Resemblance> resemblance = prints_.compare(link.pair.source, sought, kEqual);
     if (!resemblance || resemblance->distance >= (has_cases ? 2 * link.distance + 1e-13 : link.distance)) return false;

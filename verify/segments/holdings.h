@@ -31,6 +31,7 @@ class Holdings {
     const auto found = held_.find(site);
     return found != held_.end() || below_ == nullptr ? held_.at(site) : below_->at(site);
   }
+  bool has_own(Site site) const { return held_.contains(site); }
   void set(Site site, Held held) { held_.insert_or_assign(site, std::move(held)); }
   // Gives a site other elements, the same for both graphs.
   void replace(Site site, Tensor source) {

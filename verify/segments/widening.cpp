@@ -70,13 +70,20 @@ class Widening {
  public:
   Widening(const Segments& segments, const Holdings& trial, Values values, Site origin,
            const std::vector<double>& typical, const WideningLimits& limits)
-      : segments_(segments), lanes_(&trial), values_(values), origin_(origin), typical_(typical), limits_(limits) {}
+      : segments_(segments),
+        trial_(trial),
+        lanes_(&trial),
+        values_(values),
+        origin_(origin),
+        typical_(typical),
+        limits_(limits) {}
 
   Spread run(const Outcome& first) {
     failing_ = first.judgement.failing;
     if (first.failed_node) return {};
     if (carry(origin_, first, true)) return {};
     try {
+      if (values_ == Values::Injected) catch_up();
       for (Site site = origin_ + 1; !waiting_.empty(); ++site) {
         if (!segments_.has_segment(site)) continue;
         if (steps_ > limits_.most_steps || step(site)) return {};
@@ -89,6 +96,33 @@ class Widening {
   }
 
  private:
+  // Earlier sites that are made from the injected ones still hold the probe's values. A later segment whose two sides
+  // read different sites would take that for a difference.
+  void catch_up() {
+    std::vector<bool> is_stale(origin_), is_wanted(origin_);
+    for (Site site = 0; site < origin_; ++site) {
+      const std::set<Site>& data = segments_[site].source.data;
+      is_stale[site] = !trial_.has_own(site) && std::any_of(data.begin(), data.end(), [&](Site entry) {
+        return trial_.has_own(entry) || is_stale[entry];
+      });
+    }
+    const auto want = [&](const std::set<Site>& entries) {
+      for (const Site entry : entries) {
+        if (entry < origin_ && (is_stale[entry] || !lanes_.at(entry).source.defined())) is_wanted[entry] = true;
+      }
+    };
+    for (Site site = origin_ + 1; site < segments_.size(); ++site) {
+      if (segments_[site].source.data != segments_[site].candidate.data) want(segments_[site].data_entries());
+    }
+    for (Site site = origin_; site-- > 0;) {
+      if (is_wanted[site]) want(segments_[site].source.data);
+    }
+    for (Site site = 0; site < origin_; ++site) {
+      if (is_wanted[site] && segments_.has_segment(site))
+        lanes_.replace(site, SegmentRun(segments_, site).run_source(lanes_, values_));
+    }
+  }
+
   // Returns whether the difference has come to an end that counts.
   bool step(Site site) {
     SegmentRun run(segments_, site);
@@ -224,6 +258,7 @@ class Widening {
   }
 
   const Segments& segments_;
+  const Holdings& trial_;
   Holdings lanes_;
   Values values_;
   Site origin_;
