@@ -38,6 +38,11 @@ TEST(HiddenFaults, AVarianceInOnePassLosesPrecisionFarFromZero) {
   EXPECT_EQ(blamed(report), Names{"layer_norm"}) << report;
 }
 
+TEST(HiddenFaults, ASmallOneThatFadesIntoTheNoiseOfLaterLayersHasNotVanished) {
+  const Report report = check_against("fading", "fading_gain");
+  EXPECT_EQ(blamed(report), Names{"mul"}) << report;
+}
+
 TEST(HiddenFaults, ThreeInARowAreThreeFindingsThatEachReproduce) {
   Model candidate = conversion_of(program("stack"));
   for (const int layer : {0, 1, 3}) change_constant(candidate, node_of(candidate, "FULLY_CONNECTED", layer), 1, 9, -1);

@@ -95,6 +95,20 @@ def on_grids(name: str, result_scale: float, moved_scale: float | None) -> Progr
     return program(name, layer, torch.randn(6, 16), weight=torch.rand(8, 16) - 0.5)
 
 
+def fading(name: str, gain: float) -> Program:
+    """Each layer shrinks a difference, and the mean at the end evens out what is left."""
+    torch.manual_seed(0)
+
+    def layers(m: nn.Module, x: Tensor) -> Tensor:
+        x = x * gain
+        for _ in range(6):
+            x = F.relu(m.layer(x))
+        return x.mean()
+
+    layer = nn.Linear(32, 32)
+    return program(name, layers, torch.randn(256, 32), layer=layer)
+
+
 def programs() -> Iterator[Program]:
     for width in (16, 128):
         yield behind_norm("norm_relu6", F.relu6, width)
@@ -117,3 +131,5 @@ def programs() -> Iterator[Program]:
     yield on_grids("grids_fewer", 0.03, None)
     yield on_grids("grids_replaced", 0.02, None)
     yield half_decoder()
+    yield fading("fading", 1.5)
+    yield fading("fading_gain", 1.500006)

@@ -287,7 +287,19 @@ Held held_after(const Segments& segments, Site site, const Outcome& outcome) {
 
 Spread widen(const Segments& segments, const Holdings& trial, Values values, Site site, const Outcome& outcome,
              const std::vector<double>& typical, const WideningLimits& limits) {
-  return Widening(segments, trial, values, site, typical, limits).run(outcome);
+  const auto follow = [&](const Outcome& first) {
+    return Widening(segments, trial, values, site, typical, limits).run(first);
+  };
+  Spread spread = follow(outcome);
+  if (spread.end != Spread::End::Vanishes || spread.is_made_up_for || spread.differing.size() < 2) return spread;
+
+  // A small difference may only have faded into the noise of many segments. One that they remove goes at any size.
+  const Held held{.source = outcome.expected, .candidate = outcome.actual, .noise = outcome.judgement.allowed};
+  const double gain = room_to_enlarge(held, false);
+  if (gain <= 1) return spread;
+  Outcome large = outcome;
+  large.actual = enlarged(held, gain);
+  return follow(large).end == Spread::End::Output ? Spread() : spread;
 }
 
 }  // namespace circlet::verify

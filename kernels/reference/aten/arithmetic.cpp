@@ -50,6 +50,15 @@ Tensor division(const Arguments& args) {
   return zip_real(a, b, [=](double x, double y) { return std::trunc(round_to(dtype, x / y)); });
 }
 
+// PyTorch multiplies by a power of two, which can overflow where the product would not.
+Tensor ldexp(const Arguments& args) {
+  const double highest = highest_real(floating_type(result_type({args.term(0), args.term(1)})));
+  return zip_real(args.term(0), args.term(1), [=](double a, double b) {
+    const double factor = std::exp2(b);
+    return a * (factor > highest ? HUGE_VAL : factor);
+  });
+}
+
 Tensor pow(const Arguments& args) {
   const Term base = args.term(0), exponent = args.term(1);
   if (exponent.is_number && is_floating(base.tensor.dtype())) {
@@ -97,7 +106,6 @@ const RealFunction kRealFunctions[] = {
     {"atan2 arctan2", Numerics::RoundsThenSteps, std::atan2},
     {"copysign", Numerics::Steps, std::copysign},
     {"hypot", Numerics::Rounds, std::hypot},
-    {"ldexp", Numerics::Rounds, [](double a, double b) { return a * std::exp2(b); }},
     {"logaddexp", Numerics::Rounds, log_add_exp},
     {"logaddexp2", Numerics::Rounds,
      [](double a, double b) { return log_add_exp(a * std::numbers::ln2, b * std::numbers::ln2) / std::numbers::ln2; }},
@@ -166,6 +174,7 @@ void add_arithmetic(Registry& registry) {
     return zip_same(converted(args.term(0).tensor, dtype), converted(args.term(1).tensor, dtype),
                     [](auto a, auto b) { return truncated_remainder(a, b); });
   });
+  registry.add("ldexp", {Numerics::Rounds, Form::Elementwise}, ldexp);
   registry.add("pow", {Numerics::Rounds, Form::Elementwise}, pow);
   registry.add("pow.Tensor_Scalar", {Numerics::Rounds, Form::Power}, pow);
   registry.add("float_power", {Numerics::Rounds, Form::Elementwise}, [](const Arguments& args) {

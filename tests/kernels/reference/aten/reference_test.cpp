@@ -1,7 +1,9 @@
 // The ATen reference against results that tools/pytorch/record_programs.py recorded from PyTorch.
 #include <gtest/gtest.h>
 #include <unistd.h>
+
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/reference/aten/aten_reference.h"
 #include "kernels/reference/aten/recorded_shapes.h"
@@ -70,6 +72,15 @@ TEST(AtenReference, RefusesIntegerDivisionByZero) {
   std::vector<Tensor> inputs = model.sample_inputs;
   inputs[3] = Tensor::zeros(DType::Int64, {4});
   expect_error(ErrorKind::Undefined, "divided by zero", [&] { Session(model, aten_reference()).call(inputs); });
+}
+
+// As in PyTorch, where the power overflows before it is multiplied.
+TEST(AtenReference, GivesNanForZeroTimesAHugePowerOfTwo) {
+  const Model model = read_pt2(program_file("rare_functions"));
+  std::vector<Tensor> inputs = model.sample_inputs;
+  inputs[0] = Tensor::zeros(DType::Float32, inputs[0].shape());
+  inputs[1] = Tensor::full(DType::Float32, inputs[1].shape(), Scalar::integer(200));
+  EXPECT_TRUE(std::isnan(Session(model, aten_reference()).call(inputs)[12].real(0)));
 }
 
 TEST(AtenReference, KeepsAllBitsInFloat64ButRoundsScalars) {
