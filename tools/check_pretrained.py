@@ -96,7 +96,7 @@ CHANGES: list[tuple[Callable[[Archive, Json], None], tuple[str, ...], tuple[floa
     (other_gelu, ("gelu",), THROUGHOUT),
     (one_bias_dropped, NORMS, THROUGHOUT),
     (one_row_repeated, ("embedding",), (0,)),
-    (one_weight_dropped, ("linear",), (0.999,)),
+    (one_weight_dropped, ("linear",), (0.95,)),  # the very last of MiniLM is a pooler that nothing reads
 ]
 
 

@@ -12,6 +12,7 @@
 #include "kernels/fast/isa.h"
 #include "kernels/fast/machine.h"
 #include "kernels/fast/memory.h"
+#include "runtime/core/encoding.h"
 #include "runtime/core/error.h"
 
 namespace circlet {
@@ -109,7 +110,7 @@ double traffic_of(const Execution& execution, const Step& step) {
   if (step.kernel == "constant") return 0;
   const auto bytes = [&](ValueId id) {
     const Tensor& tensor = execution.value(id);
-    return tensor.defined() ? static_cast<double>(tensor.size()) * static_cast<double>(byte_width(tensor.dtype())) : 0;
+    return tensor.defined() ? static_cast<double>(stored_bytes(tensor)) : 0;
   };
   if (step.kernel == "update_state") return 0;  // only the new rows move
   const Graph& graph = execution.graph();

@@ -147,3 +147,13 @@ def test_a_tied_table_is_stored_once_in_an_int8_file(convert, run):
 def test_what_cannot_be_done_is_refused_by_name(circlet, tmp_path, flags, cause):
     assert cause in circlet("convert", TIED, "-o", tmp_path / "model.circle", *flags, status=2).stderr
     assert not (tmp_path / "model.circle").exists()
+
+
+def test_bench_counts_small_weights_at_their_size_in_the_file(circlet, convert, tmp_path):
+    def bytes_moved(*flags):
+        circlet("bench", convert(TIED, *flags), "--inputs", TOKENS, "--repeat", "1", "--json", tmp_path / "bench.json")
+        steps = json.loads((tmp_path / "bench.json").read_text())["steps"]
+        return sum(step["bytes"] for step in steps if "FULLY_CONNECTED" in step["name"])
+
+    blocks = sum(RECORDED[f"q4_0_{layer}"].size for layer in ("table", "up", "down")) // 18
+    assert bytes_moved() - bytes_moved("--weights", "q4_0") == blocks * (32 * 4 - 18)

@@ -60,6 +60,11 @@ CIRCLET_INLINE void finish(const Tile& tile, Vec (&sums)[kRows][kVectors], Last 
 
 template <int kRows, int kVectors>
 void multiply_tile(const Tile& tile) {
+  // In a wide result each row of a tile is on a page of its own, which the processor does not fetch ahead.
+  CIRCLET_UNROLL for (int r = 0; r < kRows; ++r) {
+    CIRCLET_UNROLL for (int i = 0; i < kVectors * kLanes; i += 16)
+        __builtin_prefetch(tile.out + r * tile.out_stride + i, 1);
+  }
   Vec sums[kRows][kVectors];
   sum_products(tile, sums);
   if (tile.columns == kVectors * kLanes) return finish(tile, sums, Whole{});

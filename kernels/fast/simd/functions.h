@@ -17,7 +17,9 @@ CIRCLET_INLINE Vec polynomial(Vec x, const float (&coefficients)[kTerms]) {
 }
 
 // 2^n, from n + kRounder, for n from -126 to 127.
-CIRCLET_INLINE Vec power_of_two(Vec rounded) { return from_bits(((bits_of(rounded) & 0x1FF) + 127) << 23); }
+CIRCLET_INLINE Vec power_of_two(Vec rounded) {
+  return reinterpret_cast<Vec>((reinterpret_cast<Words>(rounded) + 127) << 23);
+}
 
 // e^x / 2^n, for the n nearest to x / ln 2.
 CIRCLET_INLINE Vec exp_mantissa(Vec x, Vec n) {
@@ -90,17 +92,28 @@ CIRCLET_INLINE Vec sine(Vec x) {
   return result;
 }
 
+// Below this, e^-x comes near the largest number.
+inline constexpr float kLogisticFarLeft = -80;
+
+// 1 + e^-x, for x from there on.
+CIRCLET_INLINE Vec logistic_divisor(Vec x) {
+  x = larger(splat(kLogisticFarLeft), -x);
+  const Vec rounded = multiply_add(x, splat(kLog2E), splat(kRounder));
+  return multiply_add(exp_mantissa(x, rounded - kRounder), power_of_two(rounded), splat(1));
+}
+
 CIRCLET_INLINE Vec logistic(Vec x) {
-  const Vec small = exponential(-magnitude(x));
-  return (x < 0 ? small : splat(1)) / (small + 1);
+  const Vec result = 1 / logistic_divisor(x);
+  if (__builtin_expect(!any_less(x, splat(kLogisticFarLeft)), 1)) return result;
+  return x < kLogisticFarLeft ? exponential(x) : result;
 }
 
 CIRCLET_INLINE Vec silu(Vec x) {
-  const Vec result = x * logistic(x);
-  if (__builtin_expect(!any_less(x, splat(-80)), 1)) return result;
+  const Vec result = x / logistic_divisor(x);
+  if (__builtin_expect(!any_less(x, splat(kLogisticFarLeft)), 1)) return result;
   // The logistic is subnormal there, so it is scaled down only after the product.
   constexpr float kExpOfMinus64 = 1.603810891e-28F;
-  return x < -80 ? x * exponential(x + 64) * kExpOfMinus64 : result;
+  return x < kLogisticFarLeft ? x * exponential(x + 64) * kExpOfMinus64 : result;
 }
 
 CIRCLET_INLINE Vec hyperbolic_tangent(Vec x) {
