@@ -6,6 +6,7 @@
 
 #include "commands/kernel_set.h"
 #include "commands/layer_flags.h"
+#include "converter/passes/spell_weights.h"
 #include "runtime/ir/circle_operator.h"
 #include "runtime/ir/dataflow.h"
 #include "runtime/ir/target_check.h"
@@ -170,8 +171,12 @@ class Search {
   bool stays_portable(const LayerChoice& choice) {
     const std::optional<QuantizeOptions>& quantize = shrinker_.options().quantize;
     if (!quantize || quantize->dtype != DType::Int8 || quantize->target) return true;
-    return check_target(Target::Litert, shrinker_.shrink_only(choice).model).size() <=
-           check_target(Target::Litert, shrinker_.original()).size();
+    const auto refusals = [](Model model) {
+      std::vector<std::string> unused;
+      spell_small_weights(model, std::nullopt, unused);
+      return check_target(Target::Litert, model).size();
+    };
+    return refusals(shrinker_.shrink_only(choice).model) <= refusals(shrinker_.original());
   }
 
   // After so many steps, or all that there are.

@@ -67,6 +67,13 @@ def test_convert_widens_only_what_loses_the_accuracy_and_prints_flags_that_do_th
     assert model.with_name("again.circle").read_bytes() == model.read_bytes()
 
 
+def test_a_table_gets_a_scale_for_each_row_before_it_gets_more_bits(circlet, model):
+    flags = ("--quantize", "int8", "--calibration", FOLDER / "lopsided_table.npz", "--limit", "db=25")
+    said = circlet("convert", FOLDER / "lopsided_table.pt2", "-o", model, *flags).stderr
+    assert "embedding=int8-weights" in said
+    assert "litert   runs it" in circlet("inspect", model).stdout
+
+
 def test_convert_widens_weights_to_meet_a_limit_on_kl(circlet, report, model):
     source, tokens = FOLDER / "tied.pt2", FOLDER / "tokens.npz"
     plain = report(source, "--weights", "q4_0", "--inputs", tokens)["accuracy"]["outputs"][0]["kl"]

@@ -119,6 +119,15 @@ def record_stream() -> None:
     save_arrays(FOLDER / "stream.npz", list(recorded.values()), list(recorded))
 
 
+def record_lopsided_table() -> None:
+    """One row is so large that a single scale leaves nothing of the others."""
+    torch.manual_seed(0)
+    table, tokens = nn.Embedding(40, 32), torch.arange(1, 17)
+    table.weight[0] *= 300
+    save("lopsided_table", nn.Sequential(table, nn.Linear(32, 8)), tokens)
+    save_arrays(FOLDER / "lopsided_table.npz", [tokens], ["input"])
+
+
 @torch.no_grad()
 def main() -> None:
     torch.manual_seed(0)
@@ -142,6 +151,7 @@ def main() -> None:
     save("norm", nn.LayerNorm(64), x)
     save_arrays(FOLDER / "norm.npz", [x], ["input"])
     record_stream()
+    record_lopsided_table()
 
 
 if __name__ == "__main__":
