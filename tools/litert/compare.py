@@ -1,6 +1,6 @@
 """Runs each Circle operator on LiteRT and on Circlet, with seeded random shapes, types and options.
 
-    pip install ai-edge-litert
+    pip install 'ai-edge-litert>=2.4'
     python tools/litert/compare.py [--cases N] [OPERATOR ...]
 
 It counts where the values agree, and where `--target litert` says what LiteRT does. Each disagreement is listed.
@@ -74,6 +74,8 @@ def outcome_of(case: Case, circlet: str, folder: Path) -> tuple[str, str]:
         return "only LiteRT runs it", ran.stderr.replace(str(model), "")
     actual = list(np.load(outputs).values())
     if (text := difference(case, actual, expected[0])) and difference(case, actual, expected[-1]):
+        if case.is_unsound_in_litert:
+            return "a known fault of LiteRT's", text
         return ("other values" if is_accepted else "other values, and the target refuses it"), text
     return ("the same values", "") if is_accepted else ("the same values, but the target refuses it", verdict)
 

@@ -137,6 +137,9 @@ def rnn(c: Case) -> None:
         emit_with_state(c, operands, [FLOAT], options)
         return
     second, merges = c.pick("none", "stacked", "beside"), c.flag()
+    # With int8 weights and time first, LiteRT goes through the whole sequence once for each step. With the batch first,
+    # its backward direction reads the first input in place of the second.
+    c.is_unsound_in_litert = weights != FLOAT if time_major else second == "beside"
     operands += [*direction(), -1 if second == "none" else sequence(c, FLOAT, batch, steps, features, time_major)]
     operands += [c.fixed(weights, [units, features], 0.5) if second == "stacked" else -1 for _ in range(2)]
     emit_with_state(

@@ -57,7 +57,8 @@ def keep_num_dims(g: Sketch) -> str:
 
 
 def reshape_to_rank_0(g: Sketch) -> str:
-    g.table.outputs.append(g.step("RESHAPE", [g.start([1]), g.ints()], [], tfl.ReshapeOptionsT(newShape=[])))
+    largest = g.step("REDUCE_MAX", [g.start([-1, 4]), g.ints(0, 1)], [1, 1], tfl.ReducerOptionsT(keepDims=True))
+    g.end(g.step("RESHAPE", [largest, g.ints()], [], tfl.ReshapeOptionsT(newShape=[])), [])
     return "RESHAPE"
 
 
@@ -110,8 +111,8 @@ def computed_bounds(g: Sketch) -> str:
 
 
 def reshape_of_nothing(g: Sketch) -> str:
-    g.table.inputs.append(empty := g.sized(FLOAT, [0, 4]))
-    g.end(g.step("RESHAPE", [empty, g.ints(0, 2, 2)], [0, 2, 2], tfl.ReshapeOptionsT([0, 2, 2])), [0, 2, 2])
+    g.table.outputs.append(g.step("RESHAPE", [g.start([3, 0]), g.ints(3, 0)], [3, 0], tfl.ReshapeOptionsT([3, 0])))
+    g.end(g.start([8]), [8])
     return "RESHAPE"
 
 
@@ -122,12 +123,12 @@ def loop_over_dynamic_shapes(g: Sketch) -> str:
     condition.table.outputs = [condition.step("LESS", [0, condition.ints(3)], [1], kind=BOOL)]
     body.table.outputs = [
         body.step("ADD", [0, body.ints(1)], [1], tfl.AddOptionsT(), INT32),
-        body.step("COS", [1], [-1, 4]),
+        body.step("CONCATENATION", [1, 1], [-1, 4], tfl.ConcatenationOptionsT(0)),
     ]
     results = [g.sized(INT32, [1]), g.sized(FLOAT, [-1, 4])]
     g.add("WHILE", [g.ints(0), g.start([-1, 4])], results, tfl.WhileOptionsT(1, 2))
     g.end(results[1], [-1, 4])
-    return "WHILE"
+    return "SIN WHILE"
 
 
 def gelu_and_broadcast_to(g: Sketch) -> str:

@@ -1,6 +1,6 @@
 """Writes tests/fixtures/circle/litert.zip: small files, with what LiteRT gave for three calls in a row.
 
-pip install ai-edge-litert
+pip install 'ai-edge-litert>=2.4'
 python tools/litert/record_files.py
 """
 
@@ -18,6 +18,7 @@ from structures import structures
 
 PATH = "tests/fixtures/circle/litert.zip"
 CALLS = 3
+RARE_CASES = [("PRELU", 8)]  # a slope of rank 0
 
 
 def has_no_older_case(op: str) -> bool:
@@ -34,7 +35,8 @@ def recording(content: bytes, samples: list[Array], kernels: object, steps: int,
     return file.getvalue()
 
 
-def members() -> Iterator[tuple[str, bytes]]:
+def chosen_cases() -> Iterator[tuple[str, int]]:
+    yield from RARE_CASES
     for op in sorted(MAKERS):
         is_recurrent = any(word in op for word in ("LSTM", "RNN", "SVDF"))
         wanted = 8 if is_recurrent else 3 if has_no_older_case(op) else 0
@@ -42,15 +44,18 @@ def members() -> Iterator[tuple[str, bytes]]:
             if wanted == 0:
                 break
             case = Case(op, seed)
-            # With int8 weights, LiteRT's bidirectional RNN is at times far from its own result for float ones.
-            is_unsound = op == "BIDIRECTIONAL_SEQUENCE_RNN" and case.share > 0.01
-            if is_unsound or isinstance(compare.expected_of(case), str):
-                continue
-            has_reference = not isinstance(on_litert(case.content(), case.samples, REFERENCE), str)
-            kernels = XNNPACK if case.needs_xnnpack else REFERENCE if has_reference else OPTIMIZED
-            yield f"runs/{op}_{seed}.tflite", case.content()
-            yield f"runs/{op}_{seed}.npz", recording(case.content(), case.samples, kernels, case.steps, case.share)
-            wanted -= 1
+            if not case.is_unsound_in_litert and not isinstance(compare.expected_of(case), str):
+                yield op, seed
+                wanted -= 1
+
+
+def members() -> Iterator[tuple[str, bytes]]:
+    for op, seed in chosen_cases():
+        case = Case(op, seed)
+        has_reference = not isinstance(on_litert(case.content(), case.samples, REFERENCE), str)
+        kernels = XNNPACK if case.needs_xnnpack else REFERENCE if has_reference else OPTIMIZED
+        yield f"runs/{op}_{seed}.tflite", case.content()
+        yield f"runs/{op}_{seed}.npz", recording(case.content(), case.samples, kernels, case.steps, case.share)
     for name, (content, samples) in structures():
         yield f"{name}.tflite", content
         if name.startswith("runs/"):

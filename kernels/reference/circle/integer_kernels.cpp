@@ -18,10 +18,10 @@ Tensor centred_weights(const Call& call) {
   const Value& value = call.input_value(1);
   Tensor weights = call.input(1).cast(DType::Float32);
   const std::size_t scales = value.quantization->scales.size();
-  if (weights.rank() == 0) return weights;
   const std::optional<WeightedSlots> slots = weighted_slots(call.node());
   const bool last = !slots || slots->channel_axis != 0;
-  const Lanes lanes(weights.shape(), last ? weights.rank() - 1 : 0);
+  const Shape shape = weights.rank() == 0 ? Shape{1} : weights.shape();
+  const Lanes lanes(shape, last ? shape.size() - 1 : 0);
   require(scales == 1 || std::cmp_equal(scales, lanes.length), "'{}' has {} scales for {} output channels", value.name,
           scales, lanes.length);
   float* weight = weights.mutable_values<float>().data();
