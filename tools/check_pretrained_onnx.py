@@ -34,7 +34,8 @@ def export(folder: Path, name: str, exporter: str) -> Path:
 
     model = SentenceEmbedder() if name == "minilm" else timm.create_model(RESNET, pretrained=True)
     inputs = tuple(map(torch.from_numpy, np.load(folder / f"{name}_inputs.npz").values()))
-    torch.onnx.export(model.eval(), inputs, plain, dynamo=exporter == "dynamo", verbose=False)
+    # The optimizer of onnxscript 0.5.6 gives two of ResNet-18's convolutions one bias, and `verify` says so.
+    torch.onnx.export(model.eval(), inputs, plain, dynamo=exporter == "dynamo", optimize=False, verbose=False)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(optimized)
