@@ -1,5 +1,6 @@
 #include "kernels/fast/integer_elementwise.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/fast/loops.h"
@@ -33,6 +34,23 @@ FixedPoint to_fixed_point(double factor) {
   if (mantissa == 0x1p31) mantissa = 0x1p30, ++exponent;
   if (exponent < -31) return {};
   return {static_cast<std::int32_t>(mantissa), std::max(exponent, 0), std::max(-exponent, 0)};
+}
+
+void Rescaling::run(const std::int16_t* in, void* out, Index count, Parallel& parallel) const {
+  const auto write = [&, self = *this]<typename T>(T* to) {
+    for_each_run(parallel, count, 2, [=](Index first, Index end) {
+      const std::int64_t half = std::int64_t{1} << self.factor.right >> 1;
+      for (Index i = first; i < end; ++i) {
+        const std::int64_t raised = std::int64_t{in[i] - self.from_zero} << self.factor.left;
+        const std::int64_t product = (raised * self.factor.mantissa + (1 << 30)) >> 31;
+        const std::int64_t size = (std::abs(product) + half) >> self.factor.right;
+        to[i] = static_cast<T>(std::clamp(self.to_zero + (product < 0 ? -size : size), self.low, self.high));
+      }
+    });
+  };
+  if (width == 1) return write(static_cast<std::uint8_t*>(out));
+  if (width == 2) return write(static_cast<std::int16_t*>(out));
+  write(static_cast<std::int32_t*>(out));
 }
 
 void combine_integers(const IntegerBinary& binary, const void* left, const void* right, void* out, Index count,

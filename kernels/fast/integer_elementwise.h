@@ -17,6 +17,16 @@ void combine_integers(const IntegerBinary& binary, const void* left, const void*
 // round(x / scale) in float32, with ties away from zero. NaN becomes the zero point.
 void quantize(const float* in, float scale, Stored stored, void* out, Index count, Parallel& parallel);
 
+// From int16 to another grid, whose elements have 1, 2 or 4 bytes. The factor is below 2^14.
+struct Rescaling {
+  void run(const std::int16_t* in, void* out, Index count, Parallel& parallel) const;
+
+  std::int32_t from_zero;
+  FixedPoint factor;
+  std::int64_t to_zero, low, high;
+  Index width;
+};
+
 // Each 8-bit element's distance from the zero point.
 void centre(const void* in, Stored stored, float* out, Index count);
 

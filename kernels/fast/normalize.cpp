@@ -184,6 +184,18 @@ void Normalization::root_mean_square(const float* in, float* out, Index rows, In
   normalize_rows(*this, false, 0, in, out, rows, count, parallel);
 }
 
+void Normalization::unit_length(const float* in, float* out, Index rows, Index count, Parallel& parallel) const {
+  const Loops& table = loops();
+  for_each_run(parallel, rows, 2 * count, [&](Index first, Index end) {
+    for (Index at = first * count; at < end * count; at += count) {
+      const double squares = row_statistics(table, in + at, count, false, 0).variance * static_cast<double>(count);
+      const auto share = static_cast<float>(1 / std::max(std::sqrt(squares), epsilon));
+      table.normalize_row(in + at, {0, share, 0}, nullptr, nullptr, out + at, count, in + at);
+      activate(table, *this, out + at, count);
+    }
+  });
+}
+
 void Normalization::instance_planar(const float* in, float* out, Index batches, Index channels, Index pixels,
                                     Parallel& parallel) const {
   normalize_rows(*this, true, channels, in, out, batches * channels, pixels, parallel);

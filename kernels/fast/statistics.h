@@ -27,6 +27,8 @@ struct Normalization {
   void layer(const float* in, float* out, Index rows, Index count, Parallel& parallel) const;
   // RMS norm: the same, with the mean taken as zero.
   void root_mean_square(const float* in, float* out, Index rows, Index count, Parallel& parallel) const;
+  // Each row over its length, or over epsilon if that is more. It takes no gamma or beta.
+  void unit_length(const float* in, float* out, Index rows, Index count, Parallel& parallel) const;
   // Instance norm of [batches, channels, pixels].
   void instance_planar(const float* in, float* out, Index batches, Index channels, Index pixels,
                        Parallel& parallel) const;

@@ -54,6 +54,8 @@ class CircleNode {
 Operation from_quantized(const CircleNode& n);
 
 Operation lstm(const CircleNode& n);
+Operation general_lstm(const CircleNode& n);
+Operation svdf(const CircleNode& n);
 Operation gru(const CircleNode& n);
 Operation branch(const CircleNode& n);
 Operation loop(const CircleNode& n);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/plan/arena.h"
+#include "kernels/plan/late_step.h"
 #include "kernels/plan/launches.h"
 #include "kernels/plan/uses.h"
 #include "runtime/core/limits.h"
@@ -27,6 +28,7 @@ class Emitter {
       std::visit([&](const auto& work) { add(work, operation); }, operation.work);
     }
     place_in_memory();
+    for (const auto& [position, own] : late_steps_) *own = &schedule_.steps[position];
     return std::move(schedule_);
   }
 
@@ -37,7 +39,20 @@ class Emitter {
   }
 
   void add(const Absorbed&, const Operation&) {}
-  void add(const Reference&, const Operation& operation) { add_step({.nodes = operation.nodes}); }
+
+  void add(const Reference&, const Operation& operation) {
+    if (!hazards_) hazards_.emplace(graph_);
+    if (!LateStep::suits(program_, *hazards_, graph_.nodes[operation.nodes[0]]))
+      return add_step({.nodes = operation.nodes});
+    const auto late = std::make_shared<LateStep>(program_, operation.nodes[0]);
+    Step step{
+        .nodes = operation.nodes, .inputs = late->cut().entries, .outputs = late->cut().results, .kernel = "late"};
+    step.results.resize(1);
+    // The steps stay where they are once all have been added.
+    const auto own = late_steps_.emplace_back(schedule_.steps.size(), std::make_shared<Step*>()).second;
+    step.fast = [late, own](const FastCall& call) { late->run(call, **own); };
+    add_step(std::move(step));
+  }
 
   void add(const Folded&, const Operation& operation) {
     Step step{.nodes = operation.nodes, .outputs = graph_.nodes[operation.nodes[0]].outputs, .kernel = "constant"};
@@ -148,6 +163,8 @@ class Emitter {
   Uses uses_;
   Emission emission_;
   Schedule schedule_;
+  std::optional<InPlaceHazards> hazards_;
+  std::vector<std::pair<std::size_t, std::shared_ptr<Step*>>> late_steps_;
   std::vector<std::shared_ptr<FastStep>> bodies_;  // By step; null for one that needs no memory.
 };
 

@@ -8,6 +8,7 @@
 #include "kernels/plan/circle_node.h"
 #include "kernels/plan/layout.h"
 #include "runtime/ir/quantization.h"
+#include "runtime/ir/recurrent_state.h"
 #include "runtime/ir/small_weights.h"
 
 namespace circlet::plan {
@@ -139,6 +140,11 @@ Operation update_slice(const CircleNode& n) {
 Operation concatenation(const CircleNode& n) {
   expect(n.name("fused_activation_function", "NONE") == "NONE");
   return n.t.concatenate(n.node.inputs, n.integer("axis"));
+}
+
+Operation unit_length(const CircleNode& n) {
+  expect(!n.t.shape(n[0]).empty());
+  return n.activated(n.t.normalize({Normalize::Kind::kLength, 1e-6F, n.t.shape(n[0]).back()}, {n[0]}));
 }
 
 Operation fully_connected(const CircleNode& n) {
@@ -329,6 +335,7 @@ const Readings& computations() {
       {"SOFTMAX", [](const CircleNode& n) { return n.t.softmax(n[0], n.real("beta")); }},
       {"INSTANCE_NORM", [](const CircleNode& n) { return normalization(n, Normalize::Kind::kInstanceInterleaved, 4); }},
       {"RMS_NORM", [](const CircleNode& n) { return normalization(n, Normalize::Kind::kRootMeanSquare, 1); }},
+      {"L2_NORMALIZATION", unit_length},
       {"FULLY_CONNECTED", fully_connected},
       {"BATCH_MATMUL",
        [](const CircleNode& n) {
@@ -345,6 +352,7 @@ const Readings& computations() {
       {"TOPK_V2", top_k},
       {"ROPE", rope},
       {"LSTM", lstm},
+      {"SVDF", svdf},
       {"UNIDIRECTIONAL_SEQUENCE_LSTM", lstm},
       {"GRU", gru},
       {"IF", branch},
@@ -398,7 +406,7 @@ std::vector<Operation> from_circle(Translation& translation) {
   if (only_weights) {
     expect(codes_of(translation.type(n[1]).dtype).has_value());
     n.operands[1] = translation.constant(as_float32(translation.content(n[1]), *graph.value(n[1]).quantization));
-  } else if (any_quantized && !(n.node.op.ends_with("LSTM") && !quantized(n[0]))) {
+  } else if (any_quantized && state_slots(n.node).empty()) {
     return {from_quantized(n)};
   }
 

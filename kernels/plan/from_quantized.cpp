@@ -6,45 +6,12 @@
 #include <set>
 
 #include "kernels/fast/integer_elementwise.h"
-#include "kernels/plan/circle_node.h"
+#include "kernels/plan/grid.h"
 #include "kernels/plan/layout.h"
 #include "runtime/ir/circle_operator.h"
-#include "runtime/ir/quantization.h"
 
 namespace circlet::plan {
 namespace {
-
-const Value& quantized_value(const CircleNode& n, ValueId id) {
-  expect(id != kNoValue);
-  const Value& value = n.t.program().graph().value(id);
-  const DType dtype = value.type.dtype;
-  expect(is_quantized(value) && value.quantization->zero_points.size() == value.quantization->scales.size());
-  expect(byte_width(dtype) == 1 || dtype == DType::Int16);
-  for (const float scale : value.quantization->scales) expect(scale > 0 && std::isfinite(scale));
-  for (const std::int64_t zero : value.quantization->zero_points)
-    expect(zero >= lowest_integer(dtype) && zero <= highest_integer(dtype));
-  return value;
-}
-
-// A tensor of 8 or 16 bits with one scale.
-struct Grid {
-  Grid(const CircleNode& n, ValueId id) {
-    const Value& value = quantized_value(n, id);
-    dtype = value.type.dtype;
-    expect(value.quantization->scales.size() == 1 &&
-           (dtype == DType::UInt8 || dtype == DType::Int8 || dtype == DType::Int16));
-    scale = value.quantization->scales[0];
-    stored = {dtype == DType::UInt8  ? fast::IntegerType::kUInt8
-              : dtype == DType::Int8 ? fast::IntegerType::kInt8
-                                     : fast::IntegerType::kInt16,
-              static_cast<std::int32_t>(value.quantization->zero_points[0]),
-              static_cast<std::int32_t>(lowest_integer(dtype)), static_cast<std::int32_t>(highest_integer(dtype))};
-  }
-
-  DType dtype;
-  float scale;
-  fast::Stored stored;
-};
 
 // The result's grid, narrowed to the fused activation.
 Grid result_grid(const CircleNode& n) {
@@ -89,7 +56,7 @@ Operation product(const CircleNode& n) {
     operation.type.shape = n.t.ruled_shape(0);
   } else {
     window = operation.as<Convolve>()->window;
-    expect(depthwise ? outputs == window.channels : operation.as<Convolve>()->groups == 1);
+    expect((depthwise && outputs == window.channels) || operation.as<Convolve>()->groups == 1);
   }
 
   const Grid in(n, n[0]);
@@ -104,7 +71,7 @@ Operation product(const CircleNode& n) {
   expect(narrow_sums ? depth <= 16384 && byte_width(weights.type.dtype) == 1 : depth <= (1 << 20));
 
   IntegerConvolve work{.layer = {window, in.stored, out.stored}, .depthwise = depthwise};
-  work.layer.bias = bias_of(n, outputs, std::int64_t{1} << (narrow_sums ? 30 : 50));
+  work.layer.bias = bias_of(n, outputs, narrow_sums ? INT32_MAX - depth * 255 * 255 : std::int64_t{1} << 50);
   work.layer.rounding = connected ? fast::Rounding::kFloat64 : wide ? fast::Rounding::kOnce : fast::Rounding::kTwice;
   for (std::size_t o = 0; o < work.layer.bias.size(); ++o) {
     const float scale = scales.scales[o % scales.scales.size()];
@@ -181,6 +148,28 @@ Operation sum_or_mean(const CircleNode& n) {
   return {sum, {n[0]}, {out.dtype, n.t.ruled_shape(0)}};
 }
 
+// To a grid that spans its type, which LiteRT computes in fixed point.
+Operation softmax(const CircleNode& n) {
+  const Grid in(n, n[0]), out(n, n.node.outputs[0]);
+  const double step = double{in.scale} * n.real("beta"), span = (out.stored.high - out.stored.low + 1.0) * out.scale;
+  expect(byte_width(in.dtype) == 1 && (out.dtype == in.dtype || out.dtype == DType::Int16));
+  expect(step > 0x1p-26 && step < 0x1p20 && out.stored.zero_point == out.stored.low && std::fabs(span - 1) < 9e-4);
+  expect(!n.t.shape(n[0]).empty());
+  return {IntegerSoftmax{in.stored, step, out.stored}, {n[0]}, {out.dtype, n.t.shape(n[0])}};
+}
+
+// For int16 data, which has too many values for a table to pay.
+Operation requantize(const CircleNode& n) {
+  const Grid in(n, n[0]);
+  const Value& out = n.result();
+  expect(is_quantized(out) && out.quantization->scales.size() == 1 && out.quantization->zero_points.size() == 1);
+  const std::int64_t zero = out.quantization->zero_points[0];
+  const DType dtype = out.type.dtype;
+  expect((byte_width(dtype) == 1 || dtype == DType::Int16 || dtype == DType::Int32) && zero == wrap_to(dtype, zero));
+  const double factor = usable(double{in.scale} / out.quantization->scales[0], 0x1p14);
+  return {Requantize{in.stored, fast::to_fixed_point(factor), zero}, {n[0]}, {dtype, n.t.shape(n[0])}};
+}
+
 // A function of one element, as what its reference gives for every value of the operand. So only the look-up is
 // independent of the reference; the table is pinned by LiteRT's recorded results.
 Operation tabulated(const CircleNode& n) {
@@ -207,11 +196,13 @@ Operation from_quantized(const CircleNode& n) {
   if (op == "MUL") return arithmetic(n, fast::Binary::kMultiply);
   if (op == "BATCH_MATMUL") return matrix_product(n);
   if (op == "MEAN" || op == "SUM") return sum_or_mean(n);
+  if (op == "SOFTMAX") return softmax(n);
   if (op == "MAX_POOL_2D") return max_pool(n);
   if (op == "QUANTIZE" && n.t.type(n[0]).dtype == DType::Float32) {
     const Grid out = result_grid(n);
     return {Quantize{out.scale, out.stored}, {n[0]}, {out.dtype, n.t.shape(n[0])}};
   }
+  if (op == "QUANTIZE" && n.t.type(n[0]).dtype == DType::Int16) return requantize(n);
   expect(is_in(Family::Unary, n.node));
   return tabulated(n);
 }

@@ -26,10 +26,13 @@ ValueId stacked(const CircleNode& n, std::size_t first, std::int64_t count, cons
 
 }  // namespace
 
-// With all four gates, and without peepholes, a projection or norms.
+// The plain form has all four gates, and no peepholes, projection or norms.
 Operation lstm(const CircleNode& n) {
   constexpr std::size_t kOfInput = 1, kOfState = 5, kBiases = 12, kHidden = 18, kMemory = 19;
-  for (const std::size_t absent : {9, 10, 11, 16, 17, 20, 21, 22, 23}) expect(n[absent] == kNoValue);
+  for (const std::size_t extra : {9, 10, 11, 16, 17, 20, 21, 22, 23}) {
+    if (n[extra] != kNoValue) return general_lstm(n);
+  }
+  if (n[kOfInput] == kNoValue || n.t.type(n[0]).dtype != DType::Float32) return general_lstm(n);
   expect(n.name("fused_activation_function", "NONE") == "TANH" && n.node.outputs.size() == 3);
   Shape sizes = n.t.float_shape(n[0]);
   expect(sizes.size() == (n.node.op == "LSTM" ? 2U : 3U) && n.t.shape(n[kOfInput]).size() == 2);

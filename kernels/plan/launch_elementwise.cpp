@@ -145,7 +145,8 @@ void add_launches(const Normalize& normalize, StepBuilder& step) {
   const Finish finish = step.operation().finish;
   const std::int64_t width = normalize.parameters;
   const std::int64_t rest = step.result_size() / width;
-  const bool by_rows = normalize.kind == Kind::kLayer || normalize.kind == Kind::kRootMeanSquare;
+  const bool by_rows =
+      normalize.kind == Kind::kLayer || normalize.kind == Kind::kRootMeanSquare || normalize.kind == Kind::kLength;
   const std::int64_t batches = by_rows ? 1 : step.operation().type.shape[0];
   step.launch([=, out = step.result().start()](const Frame& f) {
     const fast::Normalization norm{normalize.epsilon, f.at(at[1]), f.at(at[2]), finish.clamp, finish.function};
@@ -155,6 +156,8 @@ void add_launches(const Normalize& normalize, StepBuilder& step) {
         return norm.layer(in, f.at(out), rest, width, f.parallel);
       case Kind::kRootMeanSquare:
         return norm.root_mean_square(in, f.at(out), rest, width, f.parallel);
+      case Kind::kLength:
+        return norm.unit_length(in, f.at(out), rest, width, f.parallel);
       case Kind::kInstancePlanar:
         return norm.instance_planar(in, f.at(out), batches, width, rest / batches, f.parallel);
       case Kind::kInstanceInterleaved:
@@ -163,7 +166,8 @@ void add_launches(const Normalize& normalize, StepBuilder& step) {
         return norm.batch_planar(in, f.at(at[3]), f.at(at[4]), f.at(out), batches, width, rest / batches, f.parallel);
     }
   });
-  constexpr const char* kNames[] = {"layer_norm", "rms_norm", "instance_norm", "instance_norm", "batch_norm"};
+  constexpr const char* kNames[] = {"layer_norm",    "rms_norm",   "instance_norm",
+                                    "instance_norm", "batch_norm", "l2_norm"};
   step.describe(kNames[static_cast<int>(normalize.kind)], 7.0 * static_cast<double>(step.result_size()));
 }
 

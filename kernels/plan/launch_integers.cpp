@@ -1,4 +1,5 @@
 #include "kernels/fast/integer_elementwise.h"
+#include "kernels/fast/integer_softmax.h"
 #include "kernels/plan/launches.h"
 
 namespace circlet::plan {
@@ -34,15 +35,21 @@ void add_launches(const IntegerConvolve& convolve, StepBuilder& step) {
       kernel.run(f.at<std::byte>(in), f.at<std::byte>(out), f.scratch, f.parallel);
     });
   };
-  if (convolve.depthwise) {
+  const std::size_t outputs = layer.bias.size(), depth = layer.weights.size() / outputs;
+  // On one channel, a depthwise layer is a plain one whose weights lie the other way.
+  const bool depthwise = convolve.depthwise && std::cmp_equal(outputs, layer.window.channels);
+  if (convolve.depthwise && !depthwise) {
+    const std::vector<std::int16_t> by_tap = layer.weights;
+    for (std::size_t i = 0; i < by_tap.size(); ++i) layer.weights[i % outputs * depth + i / outputs] = by_tap[i];
+  }
+  if (depthwise) {
     launch(fast::IntegerDepthwiseConvolution(layer, step.weights()));
   } else if (fast::IntegerWinogradConvolution::suits(layer)) {
     launch(fast::IntegerWinogradConvolution(layer, step.weights(), step.parallel()));
   } else {
     launch(fast::IntegerConvolution(layer, step.weights(), step.parallel()));
   }
-  const std::size_t depth = layer.weights.size() / layer.bias.size();
-  step.describe(convolve.depthwise ? "integer_depthwise_convolution" : "integer_gemm",
+  step.describe(depthwise ? "integer_depthwise_convolution" : "integer_gemm",
                 2.0 * static_cast<double>(step.result_size()) * static_cast<double>(depth));
 }
 
@@ -77,12 +84,29 @@ void add_launches(const IntegerSum& given, StepBuilder& step) {
   step.describe("integer_reduce");
 }
 
+void add_launches(const IntegerSoftmax& softmax, StepBuilder& step) {
+  const std::int64_t count = step.operation().type.shape.back();
+  step.launch([kernel = fast::IntegerSoftmax(softmax.in, softmax.step, softmax.out), in = step.dense_operand(0),
+               out = step.result().start(), rows = step.result_size() / count,
+               count](const Frame& f) { kernel.run(f.at<std::byte>(in), rows, count, f.at<std::byte>(out)); });
+  step.describe("integer_softmax");
+}
+
 void add_launches(const Quantize& quantize, StepBuilder& step) {
   step.launch(
       [quantize, in = step.dense_operand(0), out = step.result().start(), count = step.result_size()](const Frame& f) {
         fast::quantize(f.at(in), quantize.scale, quantize.stored, f.at<std::byte>(out), count, f.parallel);
       });
   step.describe("quantize");
+}
+
+void add_launches(const Requantize& work, StepBuilder& step) {
+  const DType dtype = step.operation().type.dtype;
+  const fast::Rescaling rescaling{work.from.zero_point,   work.factor,        work.zero_point, lowest_integer(dtype),
+                                  highest_integer(dtype), step.result().width};
+  step.launch([rescaling, in = step.dense_operand(0), out = step.result().start(), count = step.result_size()](
+                  const Frame& f) { rescaling.run(f.at<std::int16_t>(in), f.at<std::byte>(out), count, f.parallel); });
+  step.describe("requantize");
 }
 
 void add_launches(const LookUp&, StepBuilder& step) {

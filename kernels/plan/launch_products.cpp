@@ -114,10 +114,20 @@ Tensor filter_of(const Convolve& convolve, const Tensor& given, bool by_tap) {
 }  // namespace
 
 void add_launches(const Linear&, StepBuilder& step) {
-  const Tensor& content = step.program().facts(step.operation().operands[1]).content;
-  const std::int64_t depth = content.shape()[1];
-  if (const auto small = small_matrix(content, depth)) return add_small_product(step, small);
-  add_packed_product(step, step.operand(0), content, {1, depth}, depth, step.dense_operand(2));
+  const Facts& weights = step.program().facts(step.operation().operands[1]);
+  const std::int64_t columns = weights.type->shape[0], depth = weights.type->shape[1];
+  if (weights.content.defined()) {
+    if (const auto small = small_matrix(weights.content, depth)) return add_small_product(step, small);
+    return add_packed_product(step, step.operand(0), weights.content, {1, depth}, depth, step.dense_operand(2));
+  }
+  const fast::Product kernel(depth, columns);
+  step.launch([=, in = step.dense_operand(0), given = step.dense_operand(1), bias = step.dense_operand(2),
+               packed = step.temporary({kernel.packed_size()}, sizeof(float)).start(), epilogue = PlacedEpilogue(step),
+               out = step.result().start(), rows = step.result_size() / columns](const Frame& f) {
+    kernel.pack({f.at(given), 1, depth}, f.at(packed), f.parallel);
+    kernel.run({f.at(in), depth}, rows, f.at(packed), f.at(bias), epilogue.in(f), f.at(out), columns, f.parallel);
+  });
+  describe_product(step, "gemm", depth);
 }
 
 void add_launches(const MatrixProduct& product, StepBuilder& step) {
@@ -225,33 +235,6 @@ void add_launches(const Rotate&, StepBuilder& step) {
   step.launch([kernel, in = x.start(), cosines = cosines.start(), sines = step.dense_operand(2), out = result.start()](
                   const Frame& f) { kernel.run(f.at(in), f.at(cosines), f.at(sines), f.at(out), f.parallel); });
   step.describe("rotary", 3.0 * static_cast<double>(step.result_size()));
-}
-
-void add_launches(const Recur& recur, StepBuilder& step) {
-  const fast::Recurrence::Layer& layer = recur.layer;
-  const auto weights = [&](std::size_t slot) {
-    return step.program().facts(step.operation().operands[slot]).content.values<float>().data();
-  };
-  // The kernel updates a state where its result belongs.
-  const auto state_at = [&](Address place, std::size_t slot) {
-    const Array first = step.operand(slot);
-    const Array state = place.block == Address::kNowhere
-                            ? step.temporary(first.layout.shape, first.width)
-                            : Array{place.block, Layout::dense(first.layout.shape), first.width};
-    step.copy(first, state);
-    return state.start();
-  };
-  const bool is_lstm = layer.cell == fast::Recurrence::Cell::kLstm;
-  const Address hidden = state_at(is_lstm ? step.further_result(0) : step.result().start(), 5);
-  const Address memory = is_lstm ? state_at(step.further_result(1), 6) : Address();
-  step.launch([=, kernel = fast::Recurrence(layer, weights(1), weights(2), step.weights()), in = step.dense_operand(0),
-               input_bias = step.dense_operand(3), state_bias = step.dense_operand(4),
-               sequence = is_lstm ? step.result().start() : Address()](const Frame& f) {
-    kernel.run({f.at(in), f.at(input_bias), f.at(state_bias), f.at(hidden), f.at(memory), f.at(sequence)}, f.scratch,
-               f.parallel);
-  });
-  step.describe(is_lstm ? "lstm" : "gru", 2.0 * static_cast<double>(layer.steps * layer.batches * layer.width() *
-                                                                    (layer.features + layer.units)));
 }
 
 void add_launches(const Convolve& convolve, StepBuilder& step) {

@@ -35,12 +35,14 @@ void add_launches(const MatrixProduct& product, StepBuilder& step);
 void add_launches(const IntegerMatrixProduct& product, StepBuilder& step);
 void add_launches(const Attention& attention, StepBuilder& step);
 void add_launches(const Rotate& rotate, StepBuilder& step);
-void add_launches(const Recur& recur, StepBuilder& step);
 void add_launches(const Convolve& convolve, StepBuilder& step);
 void add_launches(const ConvolveTransposed& convolve, StepBuilder& step);
 void add_launches(const Pool& pool, StepBuilder& step);
 void add_launches(const Bilinear& bilinear, StepBuilder& step);
 
+void add_launches(const Recur& recur, StepBuilder& step);
+void add_launches(const RecurInGeneral& recur, StepBuilder& step);
+void add_launches(const FilterInTime& filter, StepBuilder& step);
 void add_launches(const Branch& branch, StepBuilder& step);
 void add_launches(const Loop& loop, StepBuilder& step);
 
@@ -48,7 +50,9 @@ void add_launches(const IntegerConvolve& convolve, StepBuilder& step);
 void add_launches(const IntegerCombine& combine, StepBuilder& step);
 void add_launches(const IntegerMaxPool& pool, StepBuilder& step);
 void add_launches(const IntegerSum& sum, StepBuilder& step);
+void add_launches(const IntegerSoftmax& softmax, StepBuilder& step);
 void add_launches(const Quantize& quantize, StepBuilder& step);
+void add_launches(const Requantize& requantize, StepBuilder& step);
 void add_launches(const LookUp& look_up, StepBuilder& step);
 
 }  // namespace circlet::plan

@@ -3,6 +3,7 @@
 #include <variant>
 #include <vector>
 
+#include "kernels/fast/cells.h"
 #include "kernels/fast/image.h"
 #include "kernels/fast/integer_convolution.h"
 #include "kernels/fast/masks.h"
@@ -86,12 +87,12 @@ struct Softmax {
 };
 // x, (gamma), (beta), and for kBatch the means and the variances
 struct Normalize {
-  enum class Kind { kLayer, kRootMeanSquare, kInstancePlanar, kInstanceInterleaved, kBatch };
+  enum class Kind { kLayer, kRootMeanSquare, kInstancePlanar, kInstanceInterleaved, kBatch, kLength };
   Kind kind;
   double epsilon;
   std::int64_t parameters;  // How many gammas there are: a row's length, or the channels.
 };
-// x, constant weights as [columns, depth], (bias)
+// x, weights as [columns, depth], (bias)
 struct Linear {};
 // left, right
 struct MatrixProduct {
@@ -144,6 +145,14 @@ struct TopK {};
 struct Recur {
   fast::Recurrence::Layer layer;
 };
+// x, the output state, and the memory, which are also its further results
+struct RecurInGeneral {
+  fast::GeneralLstm::Layer layer;
+};
+// x, and the memory, which is also its further result
+struct FilterInTime {
+  fast::Svdf::Layer layer;
+};
 // the condition, and the subgraphs' inputs
 struct Branch {
   std::shared_ptr<const Program> chosen, otherwise;
@@ -185,6 +194,18 @@ struct Quantize {
   float scale;
   fast::Stored stored;
 };
+// x
+struct IntegerSoftmax {
+  fast::Stored in;
+  double step;
+  fast::Stored out;
+};
+// x, to another grid, whose elements are signed or have one byte
+struct Requantize {
+  fast::Stored from;
+  fast::FixedPoint factor;
+  std::int64_t zero_point;
+};
 // x, a constant table with an entry for each of its bit patterns
 struct LookUp {};
 
@@ -205,7 +226,8 @@ struct Operation {
                             GatherElements, Pad, MirrorPad, Concatenate, Reduce, Softmax, Normalize, Linear,
                             MatrixProduct, Attention, Convolve, ConvolveTransposed, Pool, Bilinear, Convert, Compare,
                             Select, IntegerConvolve, IntegerCombine, IntegerMatrixProduct, IntegerMaxPool, IntegerSum,
-                            Quantize, LookUp, UpdateRows, UpdateBlock, Rotate, MoveSlices, TopK, Recur, Branch, Loop>;
+                            IntegerSoftmax, Quantize, Requantize, LookUp, UpdateRows, UpdateBlock, Rotate, MoveSlices,
+                            TopK, Recur, RecurInGeneral, FilterInTime, Branch, Loop>;
 
   template <typename T>
   T* as() {

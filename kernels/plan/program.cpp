@@ -18,11 +18,6 @@ bool reads_only_shapes(const Node& node) {
          node.op == "aten.sym_numel.default";
 }
 
-bool calls_a_graph(const Node& node) {
-  return std::any_of(node.attributes.begin(), node.attributes.end(),
-                     [](const Attributes::Entry& entry) { return entry.second.is<Subgraph>(); });
-}
-
 bool fits_in_memory(const TensorType& type) try {
   const auto count = static_cast<std::uint64_t>(element_count(type.shape));
   return count > 0 && count <= limits().tensor_bytes / byte_width(type.dtype);
@@ -236,6 +231,11 @@ void read_nodes(Program& program, const std::vector<Facts>& inputs, Parallel& pa
 }
 
 }  // namespace
+
+bool calls_a_graph(const Node& node) {
+  return std::any_of(node.attributes.begin(), node.attributes.end(),
+                     [](const Attributes::Entry& entry) { return entry.second.is<Subgraph>(); });
+}
 
 std::vector<ValueId> Operation::reads() const {
   std::vector<ValueId> ids = operands;

@@ -36,6 +36,8 @@ struct Program {
   std::shared_ptr<const std::vector<int>> callers;  // By graph: how often nodes name it.
 };
 
+bool calls_a_graph(const Node& node);
+
 Program read_program(const Model& model, const KernelTable& kernels, std::span<const TensorType> inputs,
                      Parallel& parallel);
 Program read_subgraph(const Program& caller, std::size_t graph, const std::vector<Facts>& inputs);

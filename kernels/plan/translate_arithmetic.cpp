@@ -151,7 +151,7 @@ Operation Translation::normalize(Normalize norm, std::vector<ValueId> operands) 
 
 Operation Translation::shape_linear(ValueId x, ValueId weights, ValueId bias) const {
   const Shape matrix = shape(weights);
-  expect(content(weights).rank() == 2 && element_count(shape(x)) % matrix[1] == 0);
+  expect(matrix.size() == 2 && element_count(shape(x)) % matrix[1] == 0);
   expect(bias == kNoValue || shape(bias) == Shape{matrix[0]});
   return {Linear{}, {x, weights, bias}, {type(x).dtype, {element_count(shape(x)) / matrix[1], matrix[0]}}};
 }

@@ -75,6 +75,21 @@ TEST(Control, ABranchTakesEitherSideAndFailsOnlyOnTheOneItTakes) {
   }
 }
 
+TEST(Control, ALayerOnAsManyRowsAsTheDataSaysIsPlannedWhenTheyAreKnown) {
+  Sketch s;
+  const ValueId x = s.input({9, 6}), size = s.input(Tensor::of_integers(DType::Int32, {2}, {4, 6}));
+  const ValueId rows = s.add("SLICE", {x, s.list({0, 0}), size});
+  s.add("L2_NORMALIZATION", {s.add("FULLY_CONNECTED", {rows, s.input({5, 6}), s.weights({5})})});
+  EXPECT_EQ(s.check(), "copy gemm l2_norm");
+
+  Session fast(s.model, reference_for(s.model), plan_fast), plain(s.model, reference_for(s.model));
+  for (const std::int64_t count : {7, 7, 0, 2}) {
+    s.inputs[0] = s.noise({9, 6});
+    s.inputs[1] = Tensor::of_integers(DType::Int32, {2}, {count, 6});
+    expect_near(fast.call(s.inputs)[0], plain.call(s.inputs)[0]);
+  }
+}
+
 TEST(Control, AnLstmGivesItsStepsAndItsStates) {
   for (const bool time_major : {false, true}) {
     Sketch s;

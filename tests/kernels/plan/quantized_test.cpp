@@ -147,6 +147,40 @@ TEST(Quantized, WeightsAloneAreDequantizedOnce) {
   EXPECT_EQ(s.check(), "gemm");
 }
 
+TEST(Quantized, ADepthwiseLayerOnOneChannelIsAPlainOne) {
+  for (unsigned trial = 0; trial < 6; ++trial) {
+    Sketch s(trial);
+    const DType dtype = kTypes[trial % 3];
+    Quantization scales = grid(s, dtype, 1, 5, dtype == DType::Int8);
+    scales.axis = 3;
+    const ValueId weights = s.quantized(s.constant(s.noise({1, 3, 4, 5}, dtype)), scales);
+    const Attributes options{{"padding", "SAME"}, {"stride_h", 2}, {"stride_w", 1}, {"depth_multiplier", 5}};
+    s.add("DEPTHWISE_CONV_2D", {data(s, dtype, {2, 7, 6, 1}), weights, kNoValue}, options, result(s, dtype, 3));
+    EXPECT_EQ(s.check(), "integer_gemm");
+  }
+}
+
+TEST(Quantized, ASoftmaxOnBytesGivesTheReferencesBits) {
+  for (unsigned trial = 0; trial < 90 && !HasFailure(); ++trial) {
+    Sketch s(trial);
+    const DType in = kTypes[trial % 2], out = trial % 3 == 0 ? DType::Int16 : in;
+    const Shape shape{3, trial < 3 ? 20000 : s.between(1, 50)};
+    const ValueId x = s.quantized(s.input(s.noise(shape, in)), grid(s, in, std::exp2(s.between(-6, 9))));
+    const Quantization whole{{static_cast<float>(0.5 / steps_of(out))}, {lowest_integer(out)}};
+    s.add("SOFTMAX", {x}, {{"beta", 0.75}}, {.type = {out}, .quantization = whole});
+    EXPECT_EQ(s.check(), "integer_softmax");
+  }
+}
+
+TEST(Quantized, Int16GoesToAnyOtherGrid) {
+  for (unsigned trial = 0; trial < 24; ++trial) {
+    Sketch s(trial);
+    const DType out = trial % 4 < 3 ? kTypes[trial % 4] : DType::Int32;
+    s.add("QUANTIZE", {data(s, DType::Int16, {3, 50})}, {}, result(s, out, std::exp2(s.between(-12, 2))));
+    EXPECT_EQ(s.check(), "requantize");
+  }
+}
+
 TEST(Quantized, AChangeOfScaleIsLeftToTheReference) {
   Sketch s;
   const ValueId x = data(s, DType::Int8, {4, 6});

@@ -1,6 +1,7 @@
 // The fast schedules of the recorded programs and operators. Other suites pin their references to what was recorded.
 
 #include <filesystem>
+#include <map>
 #include <sstream>
 
 #include "kernels/plan/planner.h"
@@ -11,6 +12,7 @@
 #include "runtime/io/pt2/pt2_reader.h"
 #include "runtime/io/zip_archive.h"
 #include "tests/kernels/plan/sketch.h"
+#include "tests/support/litert_files.h"
 
 namespace circlet {
 namespace {
@@ -53,6 +55,21 @@ TEST(Recorded, CircleOperatorsMatchTheReference) {
     if (expect_fast_matches_reference(model, arrays_named(arrays, "input")) != "reference") ++fast;
   }
   EXPECT_GT(fast, 300U);
+}
+
+TEST(Recorded, CellsFollowTheReferenceFromCallToCall) {
+  std::map<std::string, int> kernels;
+  for (const std::string& name : litert_runs()) {
+    if (name.find("LSTM") == std::string::npos && name.find("SVDF") == std::string::npos) continue;
+    SCOPED_TRACE(name);
+    const Model model = litert_model(name);
+    const std::vector<Tensor> inputs = arrays_named(litert_files().read(name + ".npz"), "input_");
+    ++kernels[expect_fast_matches_reference(model, inputs)];
+    Session fast(model, reference_for(model), plan_fast), plain(model, reference_for(model));
+    for (int call = 0; call < 5; ++call) expect_near(fast.call(inputs)[0], plain.call(inputs)[0]);
+  }
+  EXPECT_GE(kernels["general_lstm"], 12);
+  EXPECT_GE(kernels["svdf"], 8);
 }
 
 // relu_(-x), and then the exponential of its result, or of an alias taken before the write.

@@ -15,20 +15,6 @@
 namespace circlet {
 namespace {
 
-void expect_near(const Tensor& actual, const Tensor& expected) {
-  ASSERT_EQ(actual.type().text(), expected.type().text());
-  if (Bytes{actual.bytes()}.text() == Bytes{expected.bytes()}.text()) return;
-  ASSERT_TRUE(is_floating(expected.dtype())) << "integers differ";
-  const std::vector<double> got = actual.to_reals();
-  const std::vector<double> wanted = expected.to_reals();
-  double largest = 0.1;
-  for (const double value : wanted) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
-  for (std::size_t i = 0; i < got.size(); ++i) {
-    if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
-    ASSERT_NEAR(got[i], wanted[i], 256 * unit_roundoff(expected.dtype()) * largest) << "element " << i;
-  }
-}
-
 // `verify` runs a step's nodes on their references, from the step's inputs and the graph's constants alone.
 void expect_self_contained(const Graph& graph, const Step& step) {
   std::set<ValueId> known(step.inputs.begin(), step.inputs.end());
@@ -45,6 +31,20 @@ void expect_self_contained(const Graph& graph, const Step& step) {
 
 const KernelTable& reference_for(const Model& model) {
   return model.dialect == Dialect::Aten ? aten_reference() : circle_reference();
+}
+
+void expect_near(const Tensor& actual, const Tensor& expected) {
+  ASSERT_EQ(actual.type().text(), expected.type().text());
+  if (Bytes{actual.bytes()}.text() == Bytes{expected.bytes()}.text()) return;
+  ASSERT_TRUE(is_floating(expected.dtype())) << "integers differ";
+  const std::vector<double> got = actual.to_reals();
+  const std::vector<double> wanted = expected.to_reals();
+  double largest = 0.1;
+  for (const double value : wanted) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
+    ASSERT_NEAR(got[i], wanted[i], 256 * unit_roundoff(expected.dtype()) * largest) << "element " << i;
+  }
 }
 
 std::string expect_fast_matches_reference(const Model& model, const std::vector<Tensor>& inputs) {

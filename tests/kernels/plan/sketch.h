@@ -53,6 +53,9 @@ class Sketch {
 
 const KernelTable& reference_for(const Model& model);
 
+// Integers must be equal.
+void expect_near(const Tensor& actual, const Tensor& expected);
+
 // On every instruction set, with one thread and with two, and twice each: integers must be equal, and floats near.
 // Returns the names of the schedule's kernels.
 std::string expect_fast_matches_reference(const Model& model, const std::vector<Tensor>& inputs);
