@@ -111,7 +111,9 @@ def computed_bounds(g: Sketch) -> str:
 
 
 def reshape_of_nothing(g: Sketch) -> str:
-    g.table.outputs.append(g.step("RESHAPE", [g.start([3, 0]), g.ints(3, 0)], [3, 0], tfl.ReshapeOptionsT([3, 0])))
+    g.table.outputs.append(
+        g.step("RESHAPE", [g.sized(FLOAT, [3, 0]), g.ints(3, 0)], [3, 0], tfl.ReshapeOptionsT([3, 0]))
+    )
     g.end(g.start([8]), [8])
     return "RESHAPE"
 
