@@ -101,6 +101,38 @@ TEST(Runtime, MayApproximateAndThatIsACost) {
   EXPECT_LE(device.starts, 3U);
 }
 
+TEST(Runtime, MayRoundEachPartialSumWhereTheWholeCancels) {
+  constexpr std::int64_t kRows = 64, kDepth = 2048;
+  Sketch sketch;
+  Tensor weights = Tensor::zeros(DType::Float32, {4, kDepth}), x = Tensor::zeros(DType::Float32, {kRows, kDepth});
+  for (std::int64_t i = 0; i < weights.size(); ++i) weights.set_real(i, i < kDepth && 2 * i >= kDepth ? -0.1F : 0.1F);
+  for (std::int64_t i = 0; i < x.size(); ++i) x.set_real(i, 1 + 1e-3 * std::sin(static_cast<double>(i * i)));
+  const std::vector<ValueId> operands{sketch.input(x.shape()), sketch.constant(weights)};
+  const Model source = sketch.finish({sketch.add("aten.linear.default", {kRows, 4}, operands)});
+  StandIn device;
+  device.change_result = [next = std::int64_t{0}](const Call& call, double) mutable {
+    const std::int64_t row = next / 4 % kRows, column = next++ % 4;
+    float sum = 0;
+    for (std::int64_t k = 0; k < kDepth; ++k)
+      sum += static_cast<float>(call.input(0).real(row * kDepth + k) * call.input(1).real(column * kDepth + k));
+    return sum;
+  };
+  const Report report = device.check(source, conversion_of(source), with_inputs({x}));
+  EXPECT_TRUE(report.equivalent()) << report;
+}
+
+TEST(Runtime, MayRoundASumNearOneBeforeItsLogarithm) {
+  Sketch sketch;
+  const Model source =
+      sketch.finish({sketch.add("aten.log_softmax.int", {8, 2}, {sketch.input({8, 2})}, {{"dim", 1}})});
+  StandIn device;
+  device.change_result = [](const Call&, double y) { return y > -1 ? -std::log(static_cast<float>(std::exp(-y))) : y; };
+  Tensor scores = Tensor::zeros(DType::Float32, {8, 2});
+  for (std::int64_t row = 0; row < 8; ++row) scores.set_real(2 * row, 11 + 0.1 * static_cast<double>(row));
+  const Report report = device.check(source, conversion_of(source), with_inputs({scores}));
+  EXPECT_TRUE(report.equivalent()) << report;
+}
+
 TEST(Runtime, EachWrongNodeIsBlamedAndCutOut) {
   StandIn device;
   device.change_graph = approximate_gelus;

@@ -29,6 +29,7 @@ struct Format {
 };
 
 bool is_function(const Node& node, const Traits& traits) {
+  if (node.op == "LOG_SOFTMAX") return true;
   return is_in(Family::Unary, node) && traits.numerics == Numerics::Rounds && traits.form != Form::Power &&
          node.op != "DEQUANTIZE";
 }
@@ -53,12 +54,20 @@ class Liberties final : public Observer {
       : is_alone_(piece.is_alone),
         clamps_(round % 2 == 1),
         format_(format),
-        jitter_({.seed = round, .gain = gain(piece, format), .sums_in_float32 = format.dtype == DType::Float32}) {}
+        jitter_({.seed = round, .gain = gain(piece, format), .sums_in_float32 = format.dtype == DType::Float32}),
+        of_terms_({.seed = ~round,
+                   .gain = std::max(gain(piece, format), gain_of_terms(piece)),
+                   .sums_in_float32 = format.dtype == DType::Float32}) {}
 
  private:
   // Alone, a node has its allowance, and reruns add only its conditioning. Among others, each may use all of it.
   static double gain(const Piece& piece, Format format) {
     return kFloat32Allowance / kRerunMargin * (piece.is_alone ? format.coarseness() : format.roundings());
+  }
+
+  // A sum rounds each of its partial sums, which are as large where the whole cancels.
+  static double gain_of_terms(const Piece& piece) {
+    return kFloat32Allowance / kRerunMargin * std::sqrt(static_cast<double>(piece.terms)) / 2;
   }
 
   Tensor moved(const Tensor& tensor, double distance) {
@@ -67,7 +76,7 @@ class Liberties final : public Observer {
 
   std::optional<std::vector<Tensor>> before_node(const Graph& graph, const Node& node, const Kernel& kernel,
                                                  std::vector<Tensor>& inputs) override {
-    jitter_.move_operands(graph, node, kernel.traits, inputs);
+    (kernel.traits.numerics == Numerics::Sums ? of_terms_ : jitter_).move_operands(graph, node, kernel.traits, inputs);
     if (kernel.traits.numerics != Numerics::Sums || !has_small_weights(graph, node)) return std::nullopt;
     for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
       Tensor& data = inputs[slot];
@@ -88,7 +97,7 @@ class Liberties final : public Observer {
 
   bool is_alone_, clamps_;
   Format format_;
-  Jitter jitter_;
+  Jitter jitter_, of_terms_;
 };
 
 class FairJudge {
