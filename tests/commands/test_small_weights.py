@@ -157,3 +157,8 @@ def test_bench_counts_small_weights_at_their_size_in_the_file(circlet, convert, 
 
     blocks = sum(RECORDED[f"q4_0_{layer}"].size for layer in ("table", "up", "down")) // 18
     assert bytes_moved() - bytes_moved("--weights", "q4_0") == blocks * (32 * 4 - 18)
+
+
+@pytest.mark.parametrize("form", ["q4_0", "q8_0", "int8"])
+def test_a_rounded_table_in_half_precision_raises_no_alarm_where_its_rows_are_widened(circlet, convert, form):
+    circlet("verify", FOLDER / "wide_norm.pt2", convert(FOLDER / "wide_norm.pt2", "--weights", form))

@@ -60,6 +60,19 @@ class SpelledOut(nn.Module):
         return nn.functional.linear(x.tanh(), weights.reshape(64, 64))
 
 
+class WideNorm(nn.Module):
+    """Takes its norm in float32, as decoders in half precision do."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.table, self.layer = nn.Embedding(40, 64), nn.Linear(64, 64, bias=False)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        x = self.table(tokens)
+        wide = x.float()
+        return x + self.layer((wide * (wide.pow(2).mean(-1, keepdim=True) + 1e-6).rsqrt()).to(x.dtype))
+
+
 class Smoother(nn.Module):
     """A layer reads the leaky sum of another's results, up to a ceiling."""
 
@@ -152,6 +165,8 @@ def main() -> None:
     save_arrays(FOLDER / "norm.npz", [x], ["input"])
     record_stream()
     record_lopsided_table()
+    torch.manual_seed(0)
+    save("wide_norm", WideNorm().bfloat16(), torch.arange(8))
 
 
 if __name__ == "__main__":

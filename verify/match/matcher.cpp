@@ -121,6 +121,13 @@ class Matcher {
            !is_half(candidate_, id) && is_half(candidate_, candidate_.node(readers[0]).outputs.at(0));
   }
 
+  // Whether a value of the source is in half precision, or is one such, widened.
+  bool holds_halves(ValueId id) const {
+    const std::optional<std::size_t> maker = source_.flow().producer(source_.arranged_from(id));
+    return is_half(source_, id) ||
+           (maker && source_.form(*maker) == Form::Casts && is_half(source_, source_.node(*maker).inputs.at(0)));
+  }
+
   // An operator in half precision may round inside, on either side.
   bool differs_by_half_rounding(ValueId id, const Match& match) const {
     const Form form = candidate_.form(candidate_.flow().producer(id).value());
@@ -254,7 +261,7 @@ class Matcher {
       std::stable_partition(values.begin(), values.end(),
                             [&](const Reachable& one) { return is_of_kind(one.value, id); });
       for (const Reachable& one : values) {
-        if (is_taken(one.value, true, but) || (skips_halves && is_half(source_, one.value))) continue;
+        if (is_taken(one.value, true, but) || (skips_halves && holds_halves(one.value))) continue;
         const double own = std::min({furthest, awaits_equal(one.value) || !is_real(one.value) ? kEqual : kAlike,
                                      trail.bends ? kAlike : nearness_if_affine(one.value)});
         if (own == 0) continue;
