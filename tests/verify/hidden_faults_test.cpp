@@ -43,6 +43,12 @@ TEST(HiddenFaults, ASmallOneThatFadesIntoTheNoiseOfLaterLayersHasNotVanished) {
   EXPECT_EQ(blamed(report), Names{"mul"}) << report;
 }
 
+TEST(HiddenFaults, AShiftThatIsFoldedIntoABiasMayBeOffByAFloat32SumAndNoMore) {
+  const Report report = check_against("shift", "shift_folded");
+  EXPECT_TRUE(report.equivalent()) << report;
+  EXPECT_FALSE(check_against("shift", "shift_folded_wrongly").equivalent());
+}
+
 TEST(HiddenFaults, ThreeInARowAreThreeFindingsThatEachReproduce) {
   Model candidate = conversion_of(program("stack"));
   for (const int layer : {0, 1, 3}) change_constant(candidate, node_of(candidate, "FULLY_CONNECTED", layer), 1, 9, -1);

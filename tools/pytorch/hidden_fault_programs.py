@@ -109,6 +109,16 @@ def fading(name: str, gain: float) -> Program:
     return program(name, layers, torch.randn(256, 32), layer=layer)
 
 
+def shifted_layer(name: str, folds: bool, gain: float = 1) -> Program:
+    """A converter may take the shift through the weights, and add that up in float32."""
+    torch.manual_seed(0)
+    weight, shift, x = torch.rand(8, 1024) / 32, torch.rand(1024), torch.randn(2, 1024)
+    if not folds:
+        return program(name, lambda m, x: F.linear(x + m.shift, m.weight), x, weight=weight, shift=shift)
+    bias = torch.from_numpy((weight * shift).numpy().cumsum(1)[:, -1].copy()) * gain
+    return program(name, lambda m, x: F.linear(x, m.weight, m.bias), x, weight=weight, bias=bias)
+
+
 def programs() -> Iterator[Program]:
     for width in (16, 128):
         yield behind_norm("norm_relu6", F.relu6, width)
@@ -131,5 +141,8 @@ def programs() -> Iterator[Program]:
     yield on_grids("grids_fewer", 0.03, None)
     yield on_grids("grids_replaced", 0.02, None)
     yield half_decoder()
+    yield shifted_layer("shift", False)
+    yield shifted_layer("shift_folded", True)
+    yield shifted_layer("shift_folded_wrongly", True, 1.00005)
     yield fading("fading", 1.5)
     yield fading("fading_gain", 1.500006)

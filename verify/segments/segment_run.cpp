@@ -48,6 +48,34 @@ Tensor finite_part(const Tensor& tensor) {
   return result;
 }
 
+// Whether something is added before a product, so that a converter may have taken it through the weights.
+bool adds_before_product(const Side& side, const Cut& cut) {
+  const auto adds = std::find_if(cut.nodes.begin(), cut.nodes.end(), [&](std::size_t node) {
+    const Form form = side.form(node);
+    return form == Form::Additive || form == Form::Scales || form == Form::Normalizes;
+  });
+  return std::any_of(adds, cut.nodes.end(), [&](std::size_t node) { return side.is_heavy(node) && node != *adds; });
+}
+
+// The result of a cut whose last product has a bias that was summed in float32. Undefined if it has none.
+Tensor with_summed_bias(const Side& side, const Cut& cut, const Tensor& made, double gain) {
+  const auto last =
+      std::find_if(cut.nodes.rbegin(), cut.nodes.rend(), [&](std::size_t node) { return side.is_heavy(node); });
+  const std::vector<ValueId> operands = last != cut.nodes.rend() ? side.node(*last).inputs : std::vector<ValueId>();
+  if (operands.size() != 3 || operands[1] == kNoValue || operands[2] == kNoValue || !is_floating(made.dtype()))
+    return {};
+  const Tensor &weights = side.graph().value(operands[1]).constant, &bias = side.graph().value(operands[2]).constant;
+  if (bias.size() == 0 || !is_floating(bias.dtype())) return {};
+  const double terms = static_cast<double>(weights.size()) / static_cast<double>(bias.size());
+  const double share = gain * rounding_of(DType::Float32) * std::sqrt(terms) / 2, typical = typical_size(bias);
+  const std::vector<double> offsets = bias.to_reals();
+  Tensor moved = made.widened().clone();
+  std::size_t position = 0;
+  for (double& element : moved.mutable_values<double>())
+    element += share * std::max(typical, std::abs(offsets[position++ % offsets.size()]));
+  return moved;
+}
+
 }  // namespace
 
 Tensor held_by_both(const Graphs& graphs, const Pair& pair, Tensor real) {
@@ -207,6 +235,10 @@ std::vector<Rerun> SegmentRun::rerun(const Holdings& holdings, Values values, co
     options.moves_weights = true;
     const std::vector<Tensor> moved = candidate_->try_run(candidate_entries(holdings, &jitter), options);
     reruns.push_back({outcome.actual, in_source_layout(moved, outcome.expected.shape())});
+  }
+  if (round == 0 && adds_before_product(source, segment_.source.cut)) {
+    const Tensor moved = with_summed_bias(graphs_.candidate, segment_.candidate.cut, outcome.made, settings.gain / 2);
+    if (moved.defined()) reruns.push_back({outcome.actual, in_source_layout({moved}, outcome.expected.shape())});
   }
   return reruns;
 }
