@@ -56,7 +56,7 @@ struct Weights {
         values.push_back(scale * static_cast<std::int8_t>(any_byte()));
       for (int j = 0; type == SmallType::kGgmlQ4 && j < 16; ++j) values.push_back(scale * (any_byte() % 16 - 8));
       for (int j = 0; type == SmallType::kGgmlQ4 && j < 16; ++j)
-        values.push_back(scale * (*(bytes.end() - 16 + j) / 16 - 8));
+        values.push_back(scale * ((*(bytes.end() - 16 + j) >> 4) - 8));
     }
   }
 

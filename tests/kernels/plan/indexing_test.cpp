@@ -16,7 +16,7 @@ TEST(Indexing, TopKKeepsTheOrderOfTiesAndPutsNanFirst) {
     for (std::int64_t i = 0; i < 700; ++i) {
       x.set_real(i, choices[s.between(0, 6)]);
       x.set_real(700 + i, choices[s.between(0, 1)]);
-      x.set_real(1400 + i, static_cast<double>(i / 3));
+      x.set_real(1400 + i, std::floor(static_cast<double>(i) / 3));
     }
     const auto results =
         s.add_all("TOPK_V2", {s.input(x), s.list({}, {k})}, {}, {{DType::Float32, {4, k}}, {DType::Int32, {4, k}}});
