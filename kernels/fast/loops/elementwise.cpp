@@ -5,6 +5,29 @@
 namespace circlet::fast::CIRCLET_ISA {
 namespace {
 
+// For a function that takes several vectors at once. They run on from one row into the next, since a tile's are short.
+template <typename Function>
+void map_bundles(const float* in, float* out, Index stride, Index rows, Index count) {
+  constexpr int kBundle = 4;
+  const Function function;
+  const Index whole = count / kLanes * kLanes;
+  Index next = 0, row_end = whole, left = rows * whole / kLanes;
+  const auto advance = [&]() CIRCLET_LAMBDA {
+    const Index at = next;
+    if ((next += kLanes) == row_end) next += stride - whole, row_end += stride;
+    return at;
+  };
+  const auto apply = [&]<int kCount>(const Index(&places)[kCount], auto lanes) CIRCLET_LAMBDA {
+    Vec x[kCount], results[kCount];
+    CIRCLET_UNROLL for (int i = 0; i < kCount; ++i) x[i] = load(in + places[i], lanes);
+    function(x, results);
+    CIRCLET_UNROLL for (int i = 0; i < kCount; ++i) store(out + places[i], results[i], lanes);
+  };
+  for (; left >= kBundle; left -= kBundle) apply({advance(), advance(), advance(), advance()}, Whole{});
+  for (; left > 0; --left) apply({advance()}, Whole{});
+  for (Index row = 0; row < rows && whole < count; ++row) apply({row * stride + whole}, Part(count - whole));
+}
+
 void map(Unary function, const float* in, float* out, Index stride, Index rows, Index count) {
   const auto apply = [=](auto f) CIRCLET_LAMBDA {
     for (Index row = 0; row < rows; ++row) {
@@ -21,9 +44,9 @@ void map(Unary function, const float* in, float* out, Index stride, Index rows, 
 #include "kernels/fast/functions.inc"
 #undef CIRCLET_FUNCTION
     case Unary::kGelu:
-      return apply(Gelu<ErfForm>());
+      return map_bundles<Gelu<ErfForm>>(in, out, stride, rows, count);
     case Unary::kGeluTanh:
-      return apply(Gelu<TanhForm>());
+      return map_bundles<Gelu<TanhForm>>(in, out, stride, rows, count);
   }
 }
 

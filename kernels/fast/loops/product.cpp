@@ -62,8 +62,9 @@ template <int kRows, int kVectors>
 void multiply_tile(const Tile& tile) {
   // In a wide result each row of a tile is on a page of its own, which the processor does not fetch ahead.
   CIRCLET_UNROLL for (int r = 0; r < kRows; ++r) {
-    CIRCLET_UNROLL for (int i = 0; i < kVectors * kLanes; i += 16)
-        __builtin_prefetch(tile.out + r * tile.out_stride + i, 1);
+    const float* row = tile.out + r * tile.out_stride;
+    CIRCLET_UNROLL for (int i = 0; i < kVectors * kLanes; i += 16) __builtin_prefetch(row + i, 1);
+    __builtin_prefetch(row + kVectors * kLanes - 1, 1);
   }
   Vec sums[kRows][kVectors];
   sum_products(tile, sums);

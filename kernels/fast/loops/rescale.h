@@ -42,22 +42,17 @@ struct Rescaler {
 
 // x * factor in float64, with ties away from zero. Large results stop at 2^20, which is past every grid.
 CIRCLET_INLINE Ints times_reals(Ints x, const double* factors) {
-  constexpr int kHalf = kLanes / 2;
-  using Reals = double __attribute__((vector_size(sizeof(Vec))));
-  using HalfInts = std::int32_t __attribute__((vector_size(sizeof(Vec) / 2)));
+  using Bits = std::int64_t __attribute__((vector_size(sizeof(Vec))));
   constexpr double kBelowHalf = 0.49999999999999994;
-  HalfInts halves[2];
-  __builtin_memcpy(halves, &x, sizeof x);
+  Reals halves[2];
+  to_reals(x, halves);
   CIRCLET_UNROLL for (int i = 0; i < 2; ++i) {
-    Reals product;
-    __builtin_memcpy(&product, factors + i * kHalf, sizeof product);
-    product *= __builtin_convertvector(halves[i], Reals);
-    product = product < 0 ? product - kBelowHalf : product + kBelowHalf;
-    product = product < -0x1p20 ? Reals{} - 0x1p20 : product;
-    halves[i] = __builtin_convertvector(product > 0x1p20 ? Reals{} + 0x1p20 : product, HalfInts);
+    const Reals size = reinterpret_cast<Reals>(reinterpret_cast<Bits>(halves[i]) & INT64_MAX);
+    const auto factor = reinterpret_cast<Reals>(load(reinterpret_cast<const float*>(factors) + i * kLanes));
+    halves[i] = size * factor + kBelowHalf;
   }
-  __builtin_memcpy(&x, halves, sizeof x);
-  return x;
+  const Ints size = truncated(halves, 0x1p20);
+  return x < 0 ? -size : size;
 }
 
 enum class Finish { kFloat64, kAnyShift, kShiftDown, kShiftDownRectified };

@@ -5,15 +5,14 @@
 // Both forms of gelu are max(x, 0) - |x| Q(|x|), where Q is the upper tail of a distribution.
 namespace circlet::fast::CIRCLET_ISA {
 
-// Beyond this, Q is below u / 3.
-inline constexpr float kGeluReach = 5.5F;
 // Below this the result is tiny, and a slower formula keeps its relative error small.
 inline constexpr float kGeluFarLeft = -4.0F;
 
+// Each form has its reach, beyond which Q is below u, and the p of Q(a) = (2^(-1/8) + a p(a))^8.
 struct ErfForm {
-  // Q(a) = 2^(a p(a) - 1)
-  static constexpr float kExponent[] = {-1.151108097e+00F, -4.591757981e-01F, -5.261188153e-02F, 7.249101855e-03F,
-                                        -2.889020865e-04F, -1.206683109e-04F, 2.528909525e-05F,  -1.649142707e-06F};
+  static constexpr float kReach = 5.5F;
+  static constexpr float kRoot[] = {-9.145770222e-02F, -3.192748874e-02F, -6.716998760e-04F, 1.502624480e-03F,
+                                    3.611477950e-05F,  -6.108282105e-05F, 7.651890883e-06F,  -3.093886960e-07F};
 
   static double tail(double a) { return 0.5 * __builtin_erfc(a * 0.70710678118654752); }
 
@@ -27,9 +26,10 @@ struct ErfForm {
 };
 
 struct TanhForm {
-  static constexpr float kExponent[] = {-1.151101981e+00F, -4.592405649e-01F, -5.147384917e-02F, 7.915458881e-03F,
-                                        -7.881841838e-04F, 6.185233010e-04F,  -8.166069518e-04F, 2.810796494e-04F,
-                                        -4.072906203e-05F, 2.223933645e-06F};
+  static constexpr float kReach = 5;
+  static constexpr float kRoot[] = {-9.145745635e-02F, -3.193147108e-02F, -5.766763934e-04F, 1.515917946e-03F,
+                                    5.200911255e-05F,  -6.385116285e-05F, -3.122605267e-05F, 1.988118856e-05F,
+                                    -3.695502528e-06F, 2.371771899e-07F};
 
   static double tail(double a) { return 1 / (1 + __builtin_exp(1.5957691216057308 * (a + 0.044715 * a * a * a))); }
 
@@ -53,7 +53,14 @@ class NegatedTail {
     }
   }
 
-  CIRCLET_INLINE Vec operator()(Vec a) const {
+  // sums -= a Q(a)
+  template <int kCount>
+  CIRCLET_INLINE void add_to(Vec (&sums)[kCount], const Vec (&a)[kCount]) const {
+    CIRCLET_UNROLL for (int i = 0; i < kCount; ++i) sums[i] = multiply_add(a[i], at(a[i]), sums[i]);
+  }
+
+ private:
+  CIRCLET_INLINE Vec at(Vec a) const {
     const Vec rounded = multiply_add(a, splat(kPiecesPerUnit), splat(kRounder));
     const Vec offset = multiply_add(a, splat(kPiecesPerUnit), kRounder - rounded);
     const auto coefficient = [&](int term) CIRCLET_LAMBDA -> Vec {
@@ -64,11 +71,10 @@ class NegatedTail {
     return sum;
   }
 
- private:
   static constexpr int kTerms = 5;
   static constexpr int kPieces = 32;
   static constexpr float kPiecesPerUnit = 5.625F;
-  static_assert(kGeluReach * kPiecesPerUnit < kPieces - 0.5F);
+  static_assert(Form::kReach * kPiecesPerUnit < kPieces - 0.5F);
 
   struct Pieces {
     float coefficients[kTerms][kPieces];
@@ -102,13 +108,21 @@ class NegatedTail {
 
 template <typename Form>
 struct NegatedTail {
-  CIRCLET_INLINE Vec operator()(Vec a) const {
-    constexpr float kMinusHalfExp2[] = {
-        -0.5F, -3.465734888e-01F, -1.201112100e-01F, -2.77536688e-02F, -4.835758988e-03F, -6.63237113e-04F};
-    const Vec slope = polynomial(a, Form::kExponent);
-    const Vec rounded = multiply_add(slope, a, splat(kRounder));
-    const Vec mantissa = polynomial(multiply_add(slope, a, kRounder - rounded), kMinusHalfExp2);
-    return reinterpret_cast<Vec>(reinterpret_cast<Words>(mantissa) + (reinterpret_cast<Words>(rounded) << 23));
+  // sums -= a Q(a). Each step is taken for all vectors in turn, since one alone would leave the processor waiting.
+  template <int kCount>
+  CIRCLET_INLINE void add_to(Vec (&sums)[kCount], const Vec (&a)[kCount]) const {
+    constexpr int kTerms = sizeof Form::kRoot / sizeof(float);
+    constexpr float kEighthRoot = 0.917004049F, kFourthRoot = 0.840896428F, kSquareRoot = 0.707106769F;  // of a half
+    Vec p[kCount];
+    CIRCLET_UNROLL for (Vec& each : p) each = splat(Form::kRoot[kTerms - 1]);
+    CIRCLET_UNROLL for (int term = kTerms - 2; term >= 0; --term) {
+      CIRCLET_UNROLL for (int i = 0; i < kCount; ++i) p[i] = multiply_add(p[i], a[i], splat(Form::kRoot[term]));
+    }
+    // The roots are squared as distances from their values at 0, so that near there no rounding is multiplied.
+    CIRCLET_UNROLL for (int i = 0; i < kCount; ++i) p[i] =
+        p[i] * a[i] * multiply_add(p[i], a[i], splat(2 * kEighthRoot));
+    CIRCLET_UNROLL for (Vec& each : p) each = multiply_add(each, each + 2 * kFourthRoot, splat(kSquareRoot));
+    CIRCLET_UNROLL for (int i = 0; i < kCount; ++i) sums[i] = multiply_add(-(a[i] * p[i]), p[i], sums[i]);
   }
 };
 
@@ -117,16 +131,20 @@ struct NegatedTail {
 template <typename Form>
 class Gelu {
  public:
-  // Right for all but the far left.
-  CIRCLET_INLINE Vec near(Vec x) const {
-    const Vec size = smaller(splat(kGeluReach), magnitude(x));
-    return multiply_add(size, negated_tail_(size), larger(Vec{}, x));
-  }
-
-  CIRCLET_INLINE Vec operator()(Vec x) const {
-    const Vec result = near(x);
-    if (__builtin_expect(!any_less(x, splat(kGeluFarLeft)), 1)) return result;
-    return x < kGeluFarLeft ? Form::far_left(x) : result;
+  template <int kCount>
+  CIRCLET_INLINE void operator()(const Vec (&x)[kCount], Vec (&results)[kCount]) const {
+    Vec sizes[kCount];
+    Vec lowest{};
+    CIRCLET_UNROLL for (int i = 0; i < kCount; ++i) {
+      sizes[i] = smaller(splat(Form::kReach), magnitude(x[i]));
+      results[i] = larger(Vec{}, x[i]);
+      lowest = x[i] < lowest ? x[i] : lowest;
+    }
+    negated_tail_.add_to(results, sizes);
+    if (__builtin_expect(!any_less(lowest, splat(kGeluFarLeft)), 1)) return;
+    CIRCLET_UNROLL for (int i = 0; i < kCount; ++i) {
+      if (any_less(x[i], splat(kGeluFarLeft))) results[i] = x[i] < kGeluFarLeft ? Form::far_left(x[i]) : results[i];
+    }
   }
 
  private:

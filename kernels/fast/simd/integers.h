@@ -11,8 +11,10 @@ CIRCLET_INLINE Ints wrapping_sum(Ints a, Ints b) { return as_ints(as_words(a) + 
 using UnalignedInts [[gnu::aligned(1), gnu::may_alias]] = std::int32_t __attribute__((vector_size(sizeof(Vec))));
 CIRCLET_INLINE Ints load(const std::int32_t* from) { return *reinterpret_cast<const UnalignedInts*>(from); }
 CIRCLET_INLINE void store(std::int32_t* to, Ints x) { store(reinterpret_cast<float*>(to), from_bits(x)); }
+using Reals = double __attribute__((vector_size(sizeof(Vec))));
 
 // For each instruction set:
+//   to_reals, and truncated, which goes back from at most `limit`;
 //   load_widened, and store_narrowed for values that fit;
 //   add_pair_products: sum + a.low * b.low + a.high * b.high, on the 16-bit halves of each lane;
 //   high_product: (a * b + 2^30) >> 31, where b is not negative, and halved_high_product: the same >> 32;
@@ -59,6 +61,17 @@ CIRCLET_INLINE void store_narrowed(T* to, Ints x, Lanes lanes) {
   } else {
     _mm_mask_storeu_epi8(to, mask_of(lanes), _mm512_cvtepi32_epi8(native(x)));
   }
+}
+
+CIRCLET_INLINE void to_reals(Ints x, Reals (&halves)[2]) {
+  halves[0] = _mm512_cvtepi32_pd(_mm512_castsi512_si256(native(x)));
+  halves[1] = _mm512_cvtepi32_pd(_mm512_extracti64x4_epi64(native(x), 1));
+}
+
+CIRCLET_INLINE Ints truncated(const Reals (&halves)[2], double limit) {
+  const auto half = [&](int i)
+                        CIRCLET_LAMBDA { return _mm512_cvttpd_epi32(_mm512_min_pd(halves[i], Reals{} + limit)); };
+  return lanes_of(_mm512_inserti64x4(_mm512_castsi256_si512(half(0)), half(1), 1));
 }
 
 // In assembly, because GCC 12 copies the sum to another register around each of these intrinsics.
@@ -113,6 +126,17 @@ CIRCLET_INLINE void store_narrowed(T* to, Ints x, Whole) {
   }
 }
 
+CIRCLET_INLINE void to_reals(Ints x, Reals (&halves)[2]) {
+  halves[0] = _mm256_cvtepi32_pd(_mm256_castsi256_si128(native(x)));
+  halves[1] = _mm256_cvtepi32_pd(_mm256_extracti128_si256(native(x), 1));
+}
+
+CIRCLET_INLINE Ints truncated(const Reals (&halves)[2], double limit) {
+  const auto half = [&](int i)
+                        CIRCLET_LAMBDA { return _mm256_cvttpd_epi32(_mm256_min_pd(halves[i], Reals{} + limit)); };
+  return lanes_of(_mm256_set_m128i(half(1), half(0)));
+}
+
 CIRCLET_INLINE Ints add_pair_products(Ints a, Ints b, Ints sum) {
   return wrapping_sum(sum, lanes_of(_mm256_madd_epi16(native(a), native(b))));
 }
@@ -134,6 +158,16 @@ CIRCLET_INLINE Ints load_widened(const T* from, Whole) {
 template <typename T>
 CIRCLET_INLINE void store_narrowed(T* to, Ints x, Whole) {
   CIRCLET_UNROLL for (int lane = 0; lane < kLanes; ++lane) to[lane] = static_cast<T>(x[lane]);
+}
+
+CIRCLET_INLINE void to_reals(Ints x, Reals (&halves)[2]) {
+  halves[0] = __builtin_convertvector(__builtin_shufflevector(x, x, 0, 1), Reals);
+  halves[1] = __builtin_convertvector(__builtin_shufflevector(x, x, 2, 3), Reals);
+}
+
+CIRCLET_INLINE Ints truncated(const Reals (&halves)[2], double limit) {
+  const auto half = [&](int i) CIRCLET_LAMBDA { return halves[i] < limit ? halves[i] : Reals{} + limit; };
+  return __builtin_convertvector(__builtin_shufflevector(half(0), half(1), 0, 1, 2, 3), Ints);
 }
 
 #if defined(CIRCLET_LOOPS_NEON)
