@@ -9,7 +9,9 @@
 #include "gate/timing.h"
 #include "runtime/core/error.h"
 #include "verify/boundary.h"
+#include "verify/compare/deviation.h"
 #include "verify/probe/generator.h"
+#include "verify/quantized/calls.h"
 
 namespace circlet::gate {
 namespace {
@@ -23,31 +25,16 @@ double three_digits(double value) {
   return value;
 }
 
-bool varies(const Tensor& tensor) {
-  for (std::int64_t i = 1; i < tensor.size(); ++i) {
-    if (tensor.real(i) != tensor.real(0)) return true;
-  }
-  return false;
-}
-
 // The archive's inputs, unless those are all zeros or ones, or else seeded noise.
 Sample own_sample(const verify::Side& source, const verify::Boundary& boundary, const verify::Settings& settings) {
   const std::vector<Shape> shapes = boundary.common_input_shapes();
   const Sample& own = source.model().sample_inputs;
-  bool usable = std::any_of(own.begin(), own.end(), varies);
+  bool usable = std::any_of(own.begin(), own.end(), verify::varies);
   for (std::size_t i = 0; i < own.size(); ++i)
     usable = usable && TensorType{own[i].dtype(), shapes[i]}.admits(own[i].type());
   if (usable) return own;
   const verify::Generator generator(source, verify::choose_sizes(source.model(), shapes), settings);
   return generator.make(verify::recipes().front(), 0, 0, 0);
-}
-
-Sample with_first_state(const Model& model, Sample inputs) {
-  inputs.resize(model.entry().inputs.size());
-  for (const State& state : model.states) {
-    if (state.initial.defined()) inputs[state.input] = state.initial;
-  }
-  return inputs;
 }
 
 // For reals, the norm of the difference over the norm of the source's output. Otherwise, the share that differs.
@@ -77,7 +64,7 @@ class OutputError {
 void add_errors(const verify::Side& source, const verify::Side& candidate, const verify::Boundary& boundary,
                 const Sample& sample, std::map<std::size_t, OutputError>& errors) {
   try {
-    const Sample inputs = with_first_state(source.model(), sample);
+    const Sample inputs = verify::with_first_state(source.model(), sample);
     const Sample expected = source.run(inputs);
     const Sample actual = candidate.run(boundary.candidate_inputs(inputs, candidate.graph()));
     for (const verify::OutputLink& link : boundary.outputs()) {
@@ -141,7 +128,7 @@ Metrics measure(const Case& one, const ModelFile& source, const ModelFile& candi
   }
   if (one.timing) {
     Model timed = candidate.model;
-    timed.sample_inputs = boundary.candidate_inputs(with_first_state(source.model, *first), timed.entry());
+    timed.sample_inputs = boundary.candidate_inputs(verify::with_first_state(source.model, *first), timed.entry());
     timed.sample_inputs.resize(timed.user_input_count());
     const RunTime time = time_of(one, timed);
     metrics.time = {time.machine, three_digits(time.seconds), three_digits(time.noise)};

@@ -30,10 +30,6 @@ inline constexpr double kStraySteps = 2;
 inline constexpr int kLoneFactorShare = 16;
 inline constexpr double kFactorSlack = 0.1;
 
-// A wrong epsilon scales all of a linear result by a few roundings. The scalars that a right converter rounds give
-// less than this many.
-inline constexpr double kGainRoundings = 3;
-
 // A difference has vanished where an enlarged copy of it leaves less than this share of the result's size.
 inline constexpr double kVanishingShare = 0.01;
 // Behind rounded weights it carries their noise, and has vanished where less than this share of itself is left.

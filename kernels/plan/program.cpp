@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "kernels/plan/in_place.h"
 #include "kernels/plan/translation.h"
@@ -175,9 +176,12 @@ class Reader {
         wide.content = content.encoding() != nullptr ? content.cast(DType::Float32) : as_float32(content);
     }
     if (others.empty() || node.outputs.size() != 1 || calls_a_graph(node)) return {};
-    for (auto& [id, facts] : others) std::swap(facts, program_.facts(id));
+    const auto exchange = [&] {
+      for (auto& [id, facts] : others) facts = std::exchange(program_.facts(id), facts);
+    };
+    exchange();
     std::vector<Operation> made = try_translation(node, ruled);
-    for (auto& [id, facts] : others) std::swap(facts, program_.facts(id));
+    exchange();
     if (made.size() != 1 || made[0].as<View>() != nullptr || half_of(made[0].type.dtype)) return {};
     made[0].widens = true;
     for (ValueId& id : made[0].operands) {

@@ -95,6 +95,8 @@ struct Traits {
   double lowest = -std::numeric_limits<double>::infinity(), highest = std::numeric_limits<double>::infinity();
   // How far the runtimes' own float32 formula is off beyond its roundings, in roundings of the first operand.
   double cancellation = 0;
+  // Each row of the places at which it samples starts with the number of an image, which nothing rounds.
+  bool numbers_its_places = false;
   bool (*has_form)(const Node&) = nullptr;  // where the form holds only for some arguments
 };
 

@@ -118,3 +118,10 @@ def test_an_index_out_of_range_gives_no_verdict(circlet, tmp_path):
 )
 def test_a_malformed_flag_gives_no_verdict(circlet, flag):
     assert circlet("verify", MODEL, *flag, status=2).stderr.startswith("error:")
+
+
+# Both sides come through one reader, so only PyTorch's own results can show a mistake of its.
+@pytest.mark.parametrize("folder", sorted(Path("tests/fixtures/programs").iterdir()), ids=lambda path: path.name)
+def test_what_pytorch_computed_passes_as_a_device(circlet, folder):
+    recorded = ("--inputs", folder / "inputs.npz", "--outputs", folder / "expected.npz")
+    assert "device ok" in circlet("verify", folder / "model.pt2", *recorded).stdout

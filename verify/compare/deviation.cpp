@@ -91,6 +91,13 @@ ByClass larger(const ByClass& first, const ByClass& second) {
 
 double rounding_of(DType dtype) { return dtype == DType::Float64 ? 0x1p-44 : unit_roundoff(dtype); }
 
+bool varies(const Tensor& tensor) {
+  for (std::int64_t i = 1; i < tensor.size(); ++i) {
+    if (tensor.real(i) != tensor.real(0)) return true;
+  }
+  return false;
+}
+
 Scale scale_of(const Tensor& expected) {
   constexpr double kLeastSentinel = 512;
   const Tensor plain = expected.cast(DType::Float64);

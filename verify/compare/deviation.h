@@ -29,6 +29,8 @@ struct Scale {
 // The relative size of one rounding in a declared type. Float64 gets room for sums taken in another order.
 double rounding_of(DType dtype);
 Scale scale_of(const Tensor& expected);
+// Whether any two elements differ.
+bool varies(const Tensor& tensor);
 
 // What to do where the expected element is NaN.
 enum class Nans { MustMatch, Unchecked };

@@ -119,7 +119,11 @@ void Jitter::move_operands(const Graph& graph, const Node& node, const Traits& t
   const bool samples = traits.numerics == Numerics::RoundsThenSteps && traits.form == Form::Other;
   for (const std::size_t slot : movable) {
     const bool is_place = samples && slot == 1;
-    inputs[slot] = moved(inputs[slot], spares_weight ? std::numbers::sqrt2 : 1, is_place ? 1 : 0, !is_place);
+    const Tensor plain = inputs[slot];
+    inputs[slot] = moved(plain, spares_weight ? std::numbers::sqrt2 : 1, is_place ? 1 : 0, !is_place);
+    for (std::int64_t i = 0; is_place && traits.numbers_its_places && plain.rank() == 2 && i < plain.size();
+         i += plain.shape()[1])
+      inputs[slot].set_real(i, plain.real(i));
   }
 }
 

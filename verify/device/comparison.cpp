@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/ir/quantization.h"
+#include "verify/compare/deviation.h"
 #include "verify/probe/generator.h"
 #include "verify/quantized/calls.h"
 
@@ -10,13 +11,6 @@ namespace circlet::verify {
 namespace {
 
 using Tensors = std::vector<Tensor>;
-
-bool varies(const Tensor& tensor) {
-  for (std::int64_t i = 1; i < tensor.size(); ++i) {
-    if (tensor.real(i) != tensor.real(0)) return true;
-  }
-  return false;
-}
 
 class Sampler {
  public:

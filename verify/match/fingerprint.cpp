@@ -1,16 +1,20 @@
 #include "verify/match/fingerprint.h"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "verify/random.h"
+#include "verify/thresholds.h"
 
 namespace circlet::verify {
 namespace {
 
-// Infinities and a mask's sentinels would swamp everything else, so all of them count as one modest number.
+// Infinities and a mask's sentinels would swamp everything else, so they count as modest numbers: all alike, but equal
+// only where they are.
 double tamed(double element) {
-  constexpr double kLargest = 1e8;
-  return std::abs(element) < kLargest ? element : element < 0 ? -3 : 3;
+  if (std::abs(element) < kSentinel) return element;
+  const double size = std::log(std::fmin(std::abs(element), FLT_MAX)) / 100 + 3;
+  return element < 0 ? -size : size;
 }
 
 std::vector<std::size_t> sample_positions(std::span<const double> elements) {

@@ -129,7 +129,9 @@ Tensor deformable_convolution(const Arguments& args) {
 
 void add_detection(Registry& registry) {
   registry.add("torchvision.nms", Numerics::RoundsThenSteps, suppress);
-  registry.add("torchvision.roi_align", Numerics::RoundsThenSteps, roi_align);
+  Traits regions(Numerics::RoundsThenSteps);
+  regions.numbers_its_places = true;
+  registry.add("torchvision.roi_align", regions, roi_align);
   registry.add("torchvision.deform_conv2d", Numerics::Sums, deformable_convolution);
 }
 
