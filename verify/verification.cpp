@@ -51,7 +51,7 @@ Verification::Verification(const Subject& source, const Subject& candidate, cons
       graphs_{sides_.source(), sides_.candidate(), boundary},
       is_small_(is_small_model(source.model)),
       is_rounded_(is_rounded(candidate.model, source.model)),
-      conversion_(graphs_, sides_.stored_candidate(), settings, report),
+      conversion_(graphs_, sides_.stored_candidate(), is_small_, settings, report),
       coverage_(graphs_.source) {}
 
 // The user's tolerance is on the outputs of the file as it is. Only a miss calls for the segments.
@@ -108,7 +108,7 @@ std::optional<std::vector<Tensor>> Verification::check_in_float32(const Probe& p
   }
 
   std::vector<Warning> warnings;
-  bool is_off = false;
+  std::vector<std::size_t> off;
   for (std::size_t i = 0; i < graphs_.boundary.outputs().size() && !result.failed; ++i) {
     const OutputLink& link = graphs_.boundary.outputs()[i];
     const Tensor &wanted = result.source_outputs[link.source], &got = (*actual)[link.candidate];
@@ -118,9 +118,8 @@ std::optional<std::vector<Tensor>> Verification::check_in_float32(const Probe& p
           judge.judge(link.source, link.layout.to_source(got, wanted.shape()), kNoticeableShare);
       const bool is_beyond = verdict.kind == OutputVerdict::Kind::Beyond;
       report_.count(Check::EndToEnd, 1, is_beyond ? 0 : verdict.score.times_noise);
-      is_off = is_off || verdict.relative_error >
-                             std::max(kNoticeableShare,
-                                      is_floating(wanted.dtype()) ? kLostPrecision * rounding_of(wanted.dtype()) : 0);
+      const double rounding = is_floating(wanted.dtype()) ? rounding_of(wanted.dtype()) : 0;
+      if (verdict.relative_error > std::max(kNoticeableShare, kLostPrecision * rounding)) off.push_back(i);
       result.failed = is_beyond && conversion_.examine_whole(probe, i);
       warning = warning_for(verdict, probe, wanted);
     }
@@ -131,7 +130,7 @@ std::optional<std::vector<Tensor>> Verification::check_in_float32(const Probe& p
                                     graphs_.source.graph().value(id).name, warning->message),
                         {graphs_.source.origin_of_value(id)}});
   }
-  if (is_off && probe.given && !result.failed) result.failed = conversion_.examine(probe, Walk::Goal::Precision).failed;
+  if (!off.empty() && probe.given && !result.failed) result.failed = conversion_.examine_precision(probe, off);
   for (Warning& warning : result.failed ? std::vector<Warning>() : warnings) report_.warn(std::move(warning));
   return actual;
 }

@@ -125,3 +125,32 @@ def test_a_malformed_flag_gives_no_verdict(circlet, flag):
 def test_what_pytorch_computed_passes_as_a_device(circlet, folder):
     recorded = ("--inputs", folder / "inputs.npz", "--outputs", folder / "expected.npz")
     assert "device ok" in circlet("verify", folder / "model.pt2", *recorded).stdout
+
+
+@pytest.mark.parametrize(
+    "name, factor, offset",
+    [
+        ("promotion", 1e-10, 0),
+        ("special_functions", 1e-10, 0),
+        ("special_functions", 1e-6, 0),
+        ("complex_functions", 1, 1000),
+        ("complex_functions", 0.01, 100),
+        ("activations_core", 1e-6, 0),
+        ("activations_core", 0.01, 100),
+    ],
+)
+def test_inputs_on_which_unrelated_tensors_are_all_but_equal_raise_no_alarm(circlet, tmp_path, name, factor, offset):
+    folder = Path("tests/fixtures/programs") / name
+    given = np.load(folder / "inputs.npz").items()
+    np.savez(tmp_path / "in.npz", **{key: x * factor + offset if x.dtype.kind == "f" else x for key, x in given})
+    assert circlet("verify", folder / "model.pt2", "--inputs", tmp_path / "in.npz").stdout.startswith("equivalent")
+
+
+def test_the_tuned_resize_spreads_an_infinity_as_its_reference_does(circlet, tmp_path):
+    folder = Path("tests/fixtures/programs/resampling")
+    given = dict(np.load(folder / "inputs.npz"))
+    for array in given.values():
+        array.reshape(-1)[::3] = np.inf
+    np.savez(tmp_path / "in.npz", **given)
+    circlet("convert", folder / "model.pt2", "-o", tmp_path / "model.circle")
+    assert "kernels ok" in circlet("verify", *[tmp_path / "model.circle"] * 2, "--inputs", tmp_path / "in.npz").stdout

@@ -17,9 +17,9 @@ std::vector<Tensor> run_source(const Side& source, const Probe& probe) {
   }
 }
 
-ConversionCheck::ConversionCheck(const Graphs& graphs, const Model& stored_candidate, const Settings& settings,
-                                 Report& report)
-    : graphs_(graphs), stored_candidate_(stored_candidate), settings_(settings), report_(report) {
+ConversionCheck::ConversionCheck(const Graphs& graphs, const Model& stored_candidate, bool is_small,
+                                 const Settings& settings, Report& report)
+    : graphs_(graphs), stored_candidate_(stored_candidate), is_small_(is_small), settings_(settings), report_(report) {
   const std::vector<Node>& nodes = graphs.source.graph().nodes;
   for (const auto& waiver : settings.waivers) {
     require(std::any_of(nodes.begin(), nodes.end(), [&](const Node& node) { return node.name == waiver.first; }),
@@ -34,7 +34,8 @@ ConversionCheck::ConversionCheck(const Graphs& graphs, const Model& stored_candi
 
 Walk::Result ConversionCheck::examine(const Probe& probe, Walk::Goal goal) {
   if (!examination_) {
-    examination_.emplace(graphs_, pair_tensors(graphs_, probe), settings_).stored_candidate = &stored_candidate_;
+    const Pairing pairing = pair_tensors(graphs_, probe, probe.given && is_small_);
+    examination_.emplace(graphs_, pairing, settings_).stored_candidate = &stored_candidate_;
   } else if (asserts_) {
     run_source(graphs_.source, probe);
   }
@@ -72,6 +73,16 @@ Walk::Result ConversionCheck::refuse_inputs(const Probe& probe, const Error& err
                             .probe = probe.name,
                             .on_samples = probe.given});
   return result;
+}
+
+bool ConversionCheck::examine_precision(const Probe& probe, const std::vector<std::size_t>& outputs) {
+  const Segments& segments = examination_->segments;
+  std::set<Site>& sites = examination_->before_loss = {};
+  for (const std::size_t output : outputs) sites.insert(segments.size() - graphs_.boundary.outputs().size() + output);
+  for (Site site = segments.size(); site-- > 0;) {
+    if (sites.contains(site)) sites.merge(segments[site].entries());
+  }
+  return examine(probe, Walk::Goal::Precision).failed;
 }
 
 bool ConversionCheck::examine_whole(const Probe& probe, std::size_t output) {

@@ -10,10 +10,14 @@ namespace circlet::verify {
 class ConversionCheck {
  public:
   // `stored_candidate` is the candidate's side with its grids, where that is a float twin.
-  ConversionCheck(const Graphs& graphs, const Model& stored_candidate, const Settings& settings, Report& report);
+  ConversionCheck(const Graphs& graphs, const Model& stored_candidate, bool is_small, const Settings& settings,
+                  Report& report);
 
   // The first probe also pairs the tensors. Throws SourceFailure.
   Walk::Result examine(const Probe& probe, Walk::Goal goal);
+  // Looks for a segment that loses precision on the way to these outputs of the boundary, and returns whether it
+  // failed.
+  bool examine_precision(const Probe& probe, const std::vector<std::size_t>& outputs);
   // Restarts could hide differences that are each too small to see. This looks for those at one of the boundary's
   // outputs, and returns whether it failed.
   bool examine_whole(const Probe& probe, std::size_t output);
@@ -35,6 +39,7 @@ class ConversionCheck {
 
   const Graphs& graphs_;
   const Model& stored_candidate_;
+  bool is_small_;
   const Settings& settings_;
   Report& report_;
   bool asserts_ = false;  // the source has checks on values, which no segment holds

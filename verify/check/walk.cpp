@@ -95,7 +95,7 @@ void Walk::visit(Site site) {
     known->on_samples = known->on_samples || probe_.given;
     if (!known->reached) record(difference, describe(difference, examination_.settings), nullptr);
   } else if (is_precision) {
-    if (!outcome.differs() || has_step(segments_, site)) return;
+    if (!outcome.differs() || has_step(segments_, site) || !examination_.before_loss.contains(site)) return;
     Finding finding = describe(difference, examination_.settings);
     finding.message += " in its declared types, where the source keeps its precision";
     record(difference, std::move(finding), nullptr);

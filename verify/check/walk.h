@@ -19,6 +19,7 @@ struct Examination {
   Segments segments;
   Ledger ledger;
   std::vector<double> typical;  // each site's size on the first probe
+  std::set<Site> before_loss;   // those that lead to an output whose precision is in doubt
   const Model* stored_candidate =
       nullptr;  // opened like the candidate, and with its grids: what a reproducer is cut from
 };

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "verify/match/source_prints.h"
+#include "verify/random.h"
 
 namespace circlet::verify {
 namespace {
@@ -43,6 +44,12 @@ struct Match {
   Resemblance resemblance;
 };
 
+void sort_by_candidate(const Side& candidate, Pairing& pairing) {
+  std::stable_sort(pairing.pairs.begin(), pairing.pairs.end(), [&](const Pair& a, const Pair& b) {
+    return candidate.flow().producer(a.candidate) < candidate.flow().producer(b.candidate);
+  });
+}
+
 class Matcher {
  public:
   // With `equal`, the pairs of an earlier plain run, there is a hopeful run too.
@@ -70,9 +77,7 @@ class Matcher {
       if (link.state == Link::State::Firm || (link.state == Link::State::Hope && link.is_alike()))
         pairing.pairs.push_back(link.pair);
     }
-    std::stable_sort(pairing.pairs.begin(), pairing.pairs.end(), [&](const Pair& a, const Pair& b) {
-      return candidate_.flow().producer(a.candidate) < candidate_.flow().producer(b.candidate);
-    });
+    sort_by_candidate(candidate_, pairing);
     return pairing;
   }
 
@@ -426,13 +431,16 @@ class Matcher {
   std::optional<Stepper> hopeful_;
 };
 
-}  // namespace
+struct Found {
+  Pairing pairing;
+  bool is_settled = false;
+};
 
-Pairing pair_tensors(const Graphs& graphs, const Probe& probe) {
-  SourcePrints prints(graphs.source, probe.inputs);
+Found pair_on(const Graphs& graphs, const std::vector<Tensor>& source_inputs, bool hopes) {
+  SourcePrints prints(graphs.source, source_inputs);
   std::vector<Tensor> inputs;
   try {
-    inputs = graphs.boundary.candidate_inputs(probe.inputs, graphs.candidate.graph());
+    inputs = graphs.boundary.candidate_inputs(source_inputs, graphs.candidate.graph());
   } catch (const Error& error) {
     if (!is_models_failure(error)) throw;
     return {};
@@ -441,9 +449,38 @@ Pairing pair_tensors(const Graphs& graphs, const Probe& probe) {
   if (graphs.candidate.original() == nullptr) {
     Matcher plain(graphs, inputs, prints, nullptr);
     equal = plain.run();
-    if (plain.is_settled(graphs.boundary)) return equal;
+    if (plain.is_settled(graphs.boundary)) return {equal, true};
   }
-  return Matcher(graphs, inputs, prints, &equal).run();
+  return {hopes ? Matcher(graphs, inputs, prints, &equal).run() : equal};
+}
+
+Found pair_on_noise(const Graphs& graphs, std::vector<Tensor> inputs) {
+  Random random(inputs.size());
+  for (Tensor& input : inputs) {
+    if (!input.defined() || !is_floating(input.dtype())) continue;
+    input = Tensor::uninitialized(input.dtype(), input.shape());
+    for (std::int64_t i = 0; i < input.size(); ++i) input.set_real(i, random.bell());
+  }
+  try {
+    return pair_on(graphs, inputs, false);
+  } catch (const SourceFailure&) {  // noise need not lie in the model's domain
+    return {};
+  }
+}
+
+}  // namespace
+
+Pairing pair_tensors(const Graphs& graphs, const Probe& probe, bool tries_noise) {
+  Found found = tries_noise && graphs.candidate.original() == nullptr ? pair_on_noise(graphs, probe.inputs) : Found();
+  if (!found.is_settled) return pair_on(graphs, probe.inputs, true).pairing;
+  std::set<ValueId> sources, candidates;
+  for (const Pair& pair : found.pairing.pairs) sources.insert(pair.source), candidates.insert(pair.candidate);
+  const Found on_probe = pair_on(graphs, probe.inputs, false);
+  for (const Pair& pair : on_probe.pairing.pairs) {
+    if (!sources.contains(pair.source) && !candidates.contains(pair.candidate)) found.pairing.pairs.push_back(pair);
+  }
+  sort_by_candidate(graphs.candidate, found.pairing);
+  return found.pairing;
 }
 
 }  // namespace circlet::verify

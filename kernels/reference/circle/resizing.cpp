@@ -66,7 +66,8 @@ std::vector<Neighbours> neighbours(const Node& node, Long input, Long output) {
   return all;
 }
 
-double blend(double low, double high, double share) { return share == 0 ? low : low * (1 - share) + high * share; }
+// As in the runtimes, an infinity with a share of zero gives NaN.
+double blend(double low, double high, double share) { return low * (1 - share) + high * share; }
 
 Tensor bilinear(Call& call, const TensorType& type) {
   const Shape& in = call.input(0).shape();
