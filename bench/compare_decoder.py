@@ -11,8 +11,8 @@ import argparse
 import json
 import statistics
 import subprocess
+import timeit
 from pathlib import Path
-from typing import Any
 
 import gguf
 import numpy as np
@@ -118,6 +118,13 @@ def output_of(*command: object) -> str:
     return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
 
 
+def read_bandwidth(threads: int) -> float:
+    """Bytes a second, from a block that no cache holds."""
+    torch.set_num_threads(threads)
+    block = torch.ones(1 << 27)
+    return block.nbytes / min(timeit.repeat(block.sum, number=1, repeat=5))
+
+
 def race(options: argparse.Namespace, stage: str, weights: str) -> tuple[float, float, float]:
     """Tokens a second in Circlet and in llama.cpp, and the share of the measured bandwidth at which Circlet reads."""
     folder, programs, threads = options.folder, options.programs, options.threads
@@ -128,20 +135,19 @@ def race(options: argparse.Namespace, stage: str, weights: str) -> tuple[float, 
         output_of(programs / "llama-quantize", "--pure", folder / "F32.gguf", theirs, GGUF_TYPES[weights])
     prompt, generated = (0, 32) if stage == "decode" else (STAGES[stage], 0)
 
-    def on_circlet() -> Any:
+    def on_circlet() -> float:
         flags = ("--inputs", folder / f"{stage}.npz", "--threads", threads, "--repeat", 8, "--json", report)
         output_of(options.circlet, "bench", ours, *flags)
-        return json.loads(report.read_text())
+        return float(json.loads(report.read_text())["median_seconds"])
 
     def on_llama_cpp() -> float:
         work = ("-p", prompt, "-n", generated, "-d", CONTEXT - prompt - generated)
         said = output_of(programs / "llama-bench", "-m", theirs, "-t", threads, "-r", 2, "-o", "json", *work)
         return float(json.loads(said)[0]["avg_ts"])
 
-    reports, rates = zip(*[(on_circlet(), on_llama_cpp()) for _ in range(ROUNDS)], strict=True)
-    seconds = statistics.median(each["median_seconds"] for each in reports)
-    bandwidth = statistics.median(each["machine"]["memcpy"][-1]["gigabytes_per_second"] for each in reports)
-    return STAGES[stage] / seconds, statistics.median(rates), ours.stat().st_size / seconds / 1e9 / bandwidth
+    times, rates = zip(*[(on_circlet(), on_llama_cpp()) for _ in range(ROUNDS)], strict=True)
+    seconds = statistics.median(times)
+    return STAGES[stage] / seconds, statistics.median(rates), ours.stat().st_size / seconds / read_bandwidth(threads)
 
 
 def main() -> None:

@@ -54,6 +54,7 @@ class UseDescriber {
     describe_options();
     describe_small_weights();
     if (data != nullptr) describe_operands(*data);
+    if (data != nullptr && data->type.shape.size() == 3) describe_directions(data->type.shape);
     if (data != nullptr && !node_.outputs.empty()) describe_shapes(*data, graph_.value(node_.outputs[0]).type.shape);
     return std::move(use_);
   }
@@ -100,11 +101,13 @@ class UseDescriber {
     note(is({"RESHAPE"}) && !node_.outputs.empty() && graph_.value(node_.outputs[0]).type.shape.empty(), "to_scalar");
     if (row_.operands.weighted && second != nullptr) {
       const Shape &image = data.type.shape, &filter = second->type.shape;
-      note(is({"CONV_2D"}) && image.size() == 4 && filter.size() == 4 && image[3] != filter[3], "groups");
+      const bool has_groups = is({"CONV_2D"}) && image.size() == 4 && filter.size() == 4 && image[3] != filter[3];
+      note(has_groups, "groups");
       note(is({"CONV_2D", "DEPTHWISE_CONV_2D"}) && input(2) == nullptr, "no_bias");
       const bool is_hybrid = second->quantization && !data.quantization;
       const bool is_4_bit = second->type.dtype == DType::Int4 || second->type.dtype == DType::UInt4;
       note(is_hybrid && !is_4_bit, "weights_only");
+      note(is_hybrid && has_groups && std::ssize(second->quantization->scales) < filter[0], "hybrid_groups");
       note(is_4_bit, "4_bit_weights");
       const bool per_channel = data.quantization && second->quantization && second->quantization->scales.size() > 1;
       note(per_channel, "per_channel");
@@ -133,6 +136,16 @@ class UseDescriber {
       const Shape& shape = table->type.shape;
       note(std::any_of(shape.begin(), shape.end() - 1, [](std::int64_t size) { return size != 1; }), "table_rows");
     }
+  }
+
+  void describe_directions(const Shape& sequence) {
+    constexpr std::size_t kSecondInput = 9, kSecondWeights = 10;
+    const bool is_time_first = node_.attributes.get_or("time_major", is({"BIDIRECTIONAL_SEQUENCE_LSTM"})).boolean();
+    note(is({"BIDIRECTIONAL_SEQUENCE_LSTM"}) && !is_time_first && is_set("merge_outputs") && sequence[0] != 1,
+         "merged_batches");
+    if (!is({"BIDIRECTIONAL_SEQUENCE_RNN"})) return;
+    note(is_time_first && input(1) != nullptr && input(1)->quantization, "hybrid_time_first");
+    note(!is_time_first && input(kSecondInput) != nullptr && input(kSecondWeights) == nullptr, "backward_input");
   }
 
   void describe_grids(const Value& data) {

@@ -32,7 +32,7 @@ class Case(Graph):
         self.steps = 0  # by how many steps a quantized result may differ
         self.share = 2e-5  # and a float one, as a share of the largest
         self.needs_xnnpack = False
-        self.is_unsound_in_litert = False
+        self.is_unsound_in_litert = False  # so that its results are not worth recording
         MAKERS[op](self)
 
     def content(self) -> bytes:

@@ -74,8 +74,6 @@ def outcome_of(case: Case, circlet: str, folder: Path) -> tuple[str, str]:
         return "only LiteRT runs it", ran.stderr.replace(str(model), "")
     actual = list(np.load(outputs).values())
     if (text := difference(case, actual, expected[0])) and difference(case, actual, expected[-1]):
-        if case.is_unsound_in_litert:
-            return "a known fault of LiteRT's", text
         return ("other values" if is_accepted else "other values, and the target refuses it"), text
     return ("the same values", "") if is_accepted else ("the same values, but the target refuses it", verdict)
 

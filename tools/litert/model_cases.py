@@ -119,6 +119,7 @@ def bidirectional_lstm(c: Case) -> None:
         for gate in range(8)
     ]
     options = tfl.BidirectionalSequenceLSTMOptionsT(TANH, c.pick(0, 0.4), 0, c.flag(), time_major)
+    c.is_unsound_in_litert = options.mergeOutputs and not time_major and batch > 1
     emit_with_state(c, operands, [FLOAT] * (1 if options.mergeOutputs else 2), options)
 
 
@@ -137,8 +138,6 @@ def rnn(c: Case) -> None:
         emit_with_state(c, operands, [FLOAT], options)
         return
     second, merges = c.pick("none", "stacked", "beside"), c.flag()
-    # With int8 weights and time first, LiteRT goes through the whole sequence once for each step. With the batch first,
-    # its backward direction reads the first input in place of the second.
     c.is_unsound_in_litert = weights != FLOAT if time_major else second == "beside"
     operands += [*direction(), -1 if second == "none" else sequence(c, FLOAT, batch, steps, features, time_major)]
     operands += [c.fixed(weights, [units, features], 0.5) if second == "stacked" else -1 for _ in range(2)]
