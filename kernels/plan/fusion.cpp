@@ -42,6 +42,35 @@ class Fuser {
     }
   }
 
+  // (x * 0.5) * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))), as GPT-2 and its heirs write it.
+  void gelu(Operation& last) {
+    if (!is(&last, Binary::kMultiply)) return;
+    std::vector<Operation*> group;
+    const auto take = [&](ValueId id) {
+      return id == kNoValue ? nullptr : group.emplace_back(private_source(last, id));
+    };
+    const auto beside = [&](ValueId id, Binary kind, ValueId other) {
+      const Operation* source = take(id);
+      if (!is(source, kind) || (source->operands[0] != other && source->operands[1] != other)) return kNoValue;
+      return source->operands[source->operands[0] == other ? 1 : 0];
+    };
+    const auto beside_number = [&](ValueId id, Binary kind, float number) {
+      const Operation* source = take(id);
+      if (!is(source, kind)) return kNoValue;
+      const std::size_t side = program_.scalar(source->operands[0]) == number ? 0 : 1;
+      return program_.scalar(source->operands[side]) == number ? source->operands[1 - side] : kNoValue;
+    };
+    const ValueId x = beside_number(last.operands[0], Binary::kMultiply, 0.5F);
+    const Operation* curve = take(beside_number(last.operands[1], Binary::kAdd, 1));
+    if (x == kNoValue || !is(curve, Unary::kTanh) || !keeps_shape(last, x)) return;
+    const ValueId sum = beside_number(curve->operands[0], Binary::kMultiply, 0.797884561F);
+    const Operation* cube = take(beside_number(beside(sum, Binary::kAdd, x), Binary::kMultiply, 0.044715F));
+    const bool is_cube = is(cube, Binary::kMultiply)
+                             ? cube->operands[1] == x && beside(cube->operands[0], Binary::kMultiply, x) == x
+                             : is(cube, Unary::kCube) && cube->operands[0] == x;
+    if (is_cube) replace(last, Map{}, {x}, group, {.function = Unary::kGeluTanh});
+  }
+
   // d * rsqrt(mean(d * d) + epsilon) over the last axes, where d is x, or x - mean(x).
   void normalization(Operation& last) {
     if (!is(&last, Binary::kMultiply)) return;
@@ -361,8 +390,8 @@ class Fuser {
 }  // namespace
 
 void fuse(Program& program) {
-  for (const auto rule : {&Fuser::clamp, &Fuser::silu, &Fuser::normalization, &Fuser::attention, &Fuser::shared_heads,
-                          &Fuser::rotary, &Fuser::update, &Fuser::padding, &Fuser::epilogue}) {
+  for (const auto rule : {&Fuser::clamp, &Fuser::silu, &Fuser::gelu, &Fuser::normalization, &Fuser::attention,
+                          &Fuser::shared_heads, &Fuser::rotary, &Fuser::update, &Fuser::padding, &Fuser::epilogue}) {
     Fuser fuser(program);
     for (Operation& operation : program.operations) (fuser.*rule)(operation);
   }

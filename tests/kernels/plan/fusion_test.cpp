@@ -59,6 +59,21 @@ TEST(Fusion, AGatedLayerIsTwoProducts) {
   EXPECT_EQ(s.check(), "gemm gemm");
 }
 
+TEST(Fusion, OnlyTheRightConstantsMakeAGelu) {
+  const auto spelled = [](double cubic, bool by_power) {
+    Sketch s;
+    const ValueId x = linear(s, s.input({5, 12}), 40), half = s.add("MUL", {x, s.number(0.5)});
+    const ValueId cube = by_power ? s.add("POW", {x, s.number(3)}) : s.add("MUL", {s.add("MUL", {x, x}), x});
+    const ValueId sum = s.add("ADD", {x, s.add("MUL", {s.number(cubic), cube})});
+    const ValueId curve = s.add("TANH", {s.add("MUL", {sum, s.number(std::sqrt(2 / M_PI))})});
+    s.add("MUL", {half, s.add("ADD", {curve, s.number(1)})});
+    return s.check();
+  };
+  EXPECT_EQ(spelled(0.044715, false), "gemm");
+  EXPECT_EQ(spelled(0.044715, true), "gemm");
+  EXPECT_NE(spelled(0.0447, false), "gemm");
+}
+
 TEST(Fusion, ASumAfterAnActivationStaysAfterIt) {
   Sketch s;
   s.add("ADD", {s.add("RELU", {linear(s, s.input({5, 12}), 7)}), s.input({5, 7})});
