@@ -28,6 +28,18 @@ CIRCLET_INLINE void sum_products(const Tile& tile, Vec (&sums)[kRows][kVectors])
   }
 }
 
+#elif defined(CIRCLET_LOOPS_AVX2)
+
+// Tall tiles are unrolled, which leaves more of a core that is shared. In assembly, because GCC 12 then spills the
+// sums.
+template <int kRows, int kVectors>
+CIRCLET_INLINE void sum_products(const Tile& tile, Vec (&sums)[kRows][kVectors]) {
+  sum_tile<(kRows > 4 ? 4 : 1)>(tile, sums, [](Vec left, Vec right, Vec sum) CIRCLET_LAMBDA {
+    asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(left), "x"(right));
+    return sum;
+  });
+}
+
 #else
 
 template <int kRows, int kVectors>
