@@ -67,13 +67,24 @@ void quantize(const float* in, float scale, Stored stored, void* out, Index coun
   });
 }
 
-void centre(const void* in, Stored stored, float* out, Index count) {
-  const auto apply = [=](const auto* elements) {
-    for (Index i = 0; i < count; ++i) out[i] = static_cast<float>(elements[i] - stored.zero_point);
+void take_byte(const void* in, Stored stored, int place, float* out, Index count) {
+  const auto apply = [=]<typename T>(T, auto byte) {
+    for (Index i = 0; i < count; ++i) out[i] = static_cast<float>(byte(static_cast<const T*>(in)[i]));
   };
-  stored.type == IntegerType::kInt8 ? apply(static_cast<const std::int8_t*>(in))
-                                    : apply(static_cast<const std::uint8_t*>(in));
+  const auto centred = [=](int element) { return element - stored.zero_point; };
+  if (stored.type == IntegerType::kInt8) return apply(std::int8_t{}, centred);
+  if (stored.type == IntegerType::kUInt8) return apply(std::uint8_t{}, centred);
+  apply(std::int16_t{}, [=](int element) { return place == 0 ? element & 255 : element >> 8; });
 }
+
+template <typename Sum>
+void add_whole(const float* terms, int place, bool adds, Sum* sums, Index count) {
+  if (!adds) std::fill_n(sums, count, 0);
+  for (Index i = 0; i < count; ++i) sums[i] += Sum{static_cast<std::int32_t>(terms[i])} << (8 * place);
+}
+
+template void add_whole(const float*, int, bool, std::int32_t*, Index);
+template void add_whole(const float*, int, bool, std::int64_t*, Index);
 
 void look_up(const void* in, Index in_width, const void* table, Index entry_width, void* out, Index count,
              Parallel& parallel) {

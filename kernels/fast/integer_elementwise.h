@@ -27,8 +27,14 @@ struct Rescaling {
   Index width;
 };
 
-// Each 8-bit element's distance from the zero point.
-void centre(const void* in, Stored stored, float* out, Index count);
+// Each 8-bit element's distance from the zero point. Of int16, which must have none, the low byte or the signed high
+// one.
+void take_byte(const void* in, Stored stored, int place, float* out, Index count);
+
+// sums = terms * 256^place, or += with `adds`, for whole terms below 2^24. Sums have 32 or 64 bits, and do not
+// overflow.
+template <typename Sum>
+void add_whole(const float* terms, int place, bool adds, Sum* sums, Index count);
 
 // out[i] = table[in[i]], reading `in` as unsigned numbers of 1 or 2 bytes. Entries have 1, 2 or 4 bytes.
 void look_up(const void* in, Index in_width, const void* table, Index entry_width, void* out, Index count,

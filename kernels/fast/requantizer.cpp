@@ -42,10 +42,10 @@ ChannelFactors Requantizer::factors_from(Index channel) const {
 void Requantizer::run(const std::int64_t* sums, Index sums_stride, Index rows, Index channel, Index count, void* out,
                       Index out_stride) const {
   constexpr std::int64_t kLargestSum = std::int64_t{1} << 47;
-  for (Index i = 0; i < count; ++i) {
-    const auto c = static_cast<std::size_t>(channel + i);
-    const int shift = 15 + rights_[c] - lefts_[c];
-    for (Index row = 0; row < rows; ++row) {
+  for (Index row = 0; row < rows; ++row) {
+    for (Index i = 0; i < count; ++i) {
+      const auto c = static_cast<std::size_t>(channel + i);
+      const int shift = 15 + rights_[c] - lefts_[c];
       const std::int64_t sum = sums[row * sums_stride + i] + bias_[c];
       const std::int64_t steps =
           rounding_ == Rounding::kFloat64

@@ -87,10 +87,12 @@ Operation matrix_product(const CircleNode& n) {
   const Grid right(n, n[1]);
   const Grid out = result_grid(n);
   Operation operation = n.t.shape_product(n[0], n[1], n.flag("adjoint_lhs"), n.flag("adjoint_rhs"));
-  expect(byte_width(out.dtype) == 1 && left.dtype == out.dtype && right.dtype == out.dtype);
+  const bool wide = out.dtype == DType::Int16;
+  expect(left.dtype == out.dtype && right.dtype == out.dtype);
+  expect(!wide || (left.stored.zero_point == 0 && right.stored.zero_point == 0));
   const Shape from = n.t.shape(n[0]);
-  expect(from[from.size() - (n.flag("adjoint_lhs") ? 2 : 1)] <= (1 << 15));  // Sums stay within 32 bits.
-  const double factor = usable(double{left.scale} * right.scale / out.scale);
+  expect(from[from.size() - (n.flag("adjoint_lhs") ? 2 : 1)] <= (1 << 15));  // Sums stay within 32 bits, or 47.
+  const double factor = usable(double{left.scale} * right.scale / out.scale, wide ? 0x1p13 : 0x1p29);
   operation.work = IntegerMatrixProduct{*operation.as<MatrixProduct>(), left.stored, right.stored, out.stored, factor};
   return operation;
 }

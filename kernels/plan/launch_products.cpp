@@ -147,42 +147,52 @@ void add_launches(const MatrixProduct& product, StepBuilder& step) {
 }
 
 // Whole numbers multiply and add exactly in float32 while they stay below 2^24, so the float kernel does the work on
-// each stretch of the depth that is short enough for that.
+// each pair of bytes, and on each stretch of the depth that is short enough for that.
 void add_launches(const IntegerMatrixProduct& product, StepBuilder& step) {
   constexpr std::int64_t kStretch = (1 << 24) / (255 * 255), kSpareLanes = 16;
-  const auto centred = [&](const Array& stored, fast::Stored grid) {
-    const Array in = step.dense(stored), out = step.temporary(in.layout.shape, sizeof(float));
-    step.launch([grid, from = in.start(), to = out.start(), count = element_count(in.layout.shape)](const Frame& f) {
-      fast::centre(f.at<std::byte>(from), grid, f.at(to), count);
+  const int bytes = static_cast<int>(fast::width_of(product.out.type));
+  const auto byte_of = [&](const Array& in, fast::Stored grid, int place) {
+    const Array out = step.temporary(in.layout.shape, sizeof(float));
+    step.launch([=, from = in.start(), to = out.start(), count = element_count(in.layout.shape)](const Frame& f) {
+      fast::take_byte(f.at<std::byte>(from), grid, place, f.at(to), count);
     });
     return out;
   };
-  const Array left = centred(transposed_if(product.transposes.transpose_left, step.operand(0)), product.left);
-  const Array right = transposed_if(product.transposes.transpose_right, centred(step.operand(1), product.right));
+  const Array left = step.dense(transposed_if(product.transposes.transpose_left, step.operand(0)));
+  const Array right = step.dense(step.operand(1));
+  std::vector<Array> lefts, rights;
+  for (int place = 0; place < bytes; ++place) {
+    lefts.push_back(byte_of(left, product.left, place));
+    rights.push_back(transposed_if(product.transposes.transpose_right, byte_of(right, product.right, place)));
+  }
   const Shape& shape = step.operation().type.shape;
   const std::int64_t depth = left.layout.shape.back(), columns = shape.back(), count = step.result_size();
   const Address part = step.temporary({count}, sizeof(float)).start();
-  const Address sums = step.temporary({count + kSpareLanes}, sizeof(std::int32_t)).start();
-  const Address more = depth > kStretch ? step.temporary({count}, sizeof(std::int32_t)).start() : Address();
-  for (std::int64_t first = 0; first < depth; first += kStretch) {
-    const std::int64_t length = std::min(kStretch, depth - first);
-    const Array a = left.with(left.layout.narrowed(left.layout.shape.size() - 1, first, length));
-    const Array b = right.with(right.layout.narrowed(right.layout.shape.size() - 2, first, length));
-    const fast::BatchedProduct kernel(shape[shape.size() - 2], length, columns, matrices_of(a, shape),
-                                      matrices_of(b, shape));
-    step.launch([=, a = a.start(), b = b.start()](const Frame& f) {
-      using enum fast::Element;
-      kernel.run(f.at(a), f.at(b), f.at(part), f.scratch, f.parallel);
-      fast::convert(kFloat32, f.at(part), kInt32, f.at(first == 0 ? sums : more), count);
-      if (first > 0) fast::combine_whole(fast::Binary::kAdd, kInt32, f.at(sums), f.at(more), f.at(sums), count);
+  const auto add_up = [&]<typename Sum>(Sum, fast::Rounding rounding) {
+    const Address sums = step.temporary({count + kSpareLanes}, sizeof(Sum)).start();
+    for (std::int64_t first = 0; first < depth; first += kStretch) {
+      for (int pair = 0; pair < bytes * bytes; ++pair) {
+        const auto stretch = [&](const Array& whole, std::size_t from_end) {
+          const std::size_t axis = whole.layout.shape.size() - from_end;
+          return whole.with(whole.layout.narrowed(axis, first, std::min(kStretch, depth - first)));
+        };
+        const Array a = stretch(lefts.data()[pair / 2], 1), b = stretch(rights.data()[pair % 2], 2);
+        const fast::BatchedProduct kernel(shape[shape.size() - 2], a.layout.shape.back(), columns,
+                                          matrices_of(a, shape), matrices_of(b, shape));
+        step.launch([=, a = a.start(), b = b.start()](const Frame& f) {
+          kernel.run(f.at(a), f.at(b), f.at(part), f.scratch, f.parallel);
+          fast::add_whole(f.at(part), pair / 2 + pair % 2, first + pair > 0, f.at<Sum>(sums), count);
+        });
+      }
+    }
+    const auto channels = static_cast<std::size_t>(columns);
+    const fast::Requantizer requantizer(rounding, std::vector<std::int64_t>(channels),
+                                        std::vector(channels, product.factor), product.out);
+    step.launch([=, out = step.result().start()](const Frame& f) {
+      requantizer.run(f.at<Sum>(sums), columns, count / columns, 0, columns, f.at<std::byte>(out), columns);
     });
-  }
-  const auto channels = static_cast<std::size_t>(columns);
-  const fast::Requantizer requantizer(fast::Rounding::kTwice, std::vector<std::int64_t>(channels),
-                                      std::vector(channels, product.factor), product.out);
-  step.launch([=, out = step.result().start()](const Frame& f) {
-    requantizer.run(f.at<std::int32_t>(sums), columns, count / columns, 0, columns, f.at<std::byte>(out), columns);
-  });
+  };
+  bytes == 1 ? add_up(std::int32_t{}, fast::Rounding::kTwice) : add_up(std::int64_t{}, fast::Rounding::kOnce);
   step.describe("integer_batched_gemm", product_flops(step, depth));
 }
 

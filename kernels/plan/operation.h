@@ -172,7 +172,7 @@ struct IntegerConvolve {
 struct IntegerCombine {
   fast::IntegerBinary binary;
 };
-// left, right: of 8 bits
+// left, right
 struct IntegerMatrixProduct {
   MatrixProduct transposes;
   fast::Stored left, right, out;

@@ -116,7 +116,7 @@ TEST(Quantized, BoundariesFunctionsAndPoolsGiveTheReferencesBits) {
 TEST(Quantized, MatrixProductsGiveTheReferencesBits) {
   for (unsigned trial = 0; trial < 32 && !HasFailure(); ++trial) {
     Sketch s(trial);
-    const DType dtype = kTypes[trial % 2];
+    const DType dtype = kTypes[trial % 3];
     const bool turns_left = (trial & 2) != 0, turns_right = (trial & 4) != 0;
     const std::int64_t rows = s.between(1, 20), depth = s.between(1, trial < 16 ? 40 : 900), columns = s.between(1, 40);
     const ValueId left = data(s, dtype, turns_left ? Shape{2, 3, depth, rows} : Shape{2, 3, rows, depth});
