@@ -94,6 +94,7 @@ def kernels() -> Iterator[Case]:
     yield "gelu_cached", nn.GELU(), (randn(64, 768),)
     yield "gelu_large", nn.GELU(), (randn(512, 3072),)
     yield "gelu_tanh", nn.GELU("tanh"), (randn(512, 3072),)
+    yield "gelu_wide", nn.GELU(), (randn(512, 3072) * 3,)
     yield gather("gather_rows", (30522, 384), 0, 2048)
     yield gather("gather_short_rows", (50000, 8), 0, 65536)
     yield gather("gather_last_axis", (512, 1024), 1, 512)

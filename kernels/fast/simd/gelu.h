@@ -8,6 +8,14 @@ namespace circlet::fast::CIRCLET_ISA {
 // Below this the result is tiny, and a slower formula keeps its relative error small.
 inline constexpr float kGeluFarLeft = -4.0F;
 
+// 2^y to within 4 u, for y <= 0, with zero in place of results below the smallest normal number.
+CIRCLET_INLINE Vec small_power_of_two(Vec y) {
+  constexpr float kSeries[] = {
+      1, 6.931469776e-01F, 2.4022242e-01F, 5.55073376e-02F, 9.671517976e-03F, 1.326474226e-03F};
+  const Vec rounded = larger(splat(-127), y) + kRounder;
+  return polynomial(larger(splat(-127), y) - (rounded - kRounder), kSeries) * power_of_two(rounded);
+}
+
 // Each form has its reach, beyond which Q is below u, and the p of Q(a) = (2^(-1/8) + a p(a))^8.
 struct ErfForm {
   static constexpr float kReach = 5.5F;
@@ -21,7 +29,7 @@ struct ErfForm {
                                      1.379205423e+01F};
     const Vec square = x * x;
     // x - x makes NaN of -infinity, as the definition does.
-    return (x - x) - exponential(square * -0.5F) * polynomial(1 / square, kMillsRatio);
+    return (x - x) - small_power_of_two(square * (-kLog2E / 2)) * polynomial(1 / square, kMillsRatio);
   }
 };
 
@@ -34,8 +42,9 @@ struct TanhForm {
   static double tail(double a) { return 1 / (1 + __builtin_exp(1.5957691216057308 * (a + 0.044715 * a * a * a))); }
 
   CIRCLET_INLINE static Vec far_left(Vec x) {
-    const Vec small = exponential(x * multiply_add(x * x, splat(7.135481627e-02F), splat(1.595769122F)));
-    return x * multiply_add(-small, small, small);
+    // Times 16, so that it does not vanish before its product with x would.
+    const Vec small = small_power_of_two(x * multiply_add(x * x, splat(1.029432396e-01F), splat(2.302208198F)) + 4);
+    return x * multiply_add(small * (-1.0F / 256), small, small * (1.0F / 16));
   }
 };
 
@@ -142,9 +151,9 @@ class Gelu {
     }
     negated_tail_.add_to(results, sizes);
     if (__builtin_expect(!any_less(lowest, splat(kGeluFarLeft)), 1)) return;
-    CIRCLET_UNROLL for (int i = 0; i < kCount; ++i) {
-      if (any_less(x[i], splat(kGeluFarLeft))) results[i] = x[i] < kGeluFarLeft ? Form::far_left(x[i]) : results[i];
-    }
+    // Trained models come here often, and a branch for each vector would be guessed wrong.
+    CIRCLET_UNROLL for (int i = 0; i < kCount; ++i) results[i] =
+        x[i] < kGeluFarLeft ? Form::far_left(x[i]) : results[i];
   }
 
  private:
