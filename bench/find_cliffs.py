@@ -1,6 +1,8 @@
 """Lists the operators that have no tuned kernel and take 2% or more of a model's time. The status is 1 if there are any.
 
 python bench/find_cliffs.py MODEL...
+
+Dynamic sizes are 1. A model that does not run counts as having a cliff.
 """
 
 from __future__ import annotations
@@ -12,14 +14,26 @@ import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 MOST_SHARE = 0.02
 
 
-def reference_shares(circlet: str, model: Path, report: Path) -> dict[str, float]:
-    subprocess.run([circlet, "bench", model, "--threads", "1", "--repeat", "5", "--json", report], check=True,
-                   capture_output=True, text=True)  # fmt: skip
-    steps = json.loads(report.read_text())["steps"]
+def reference_shares(circlet: str, model: Path, scratch: Path) -> dict[str, float]:
+    report, inputs = scratch / "report.json", scratch / "inputs.npz"
+
+    def call(command: str, *flags: str | Path) -> Any:
+        subprocess.run([circlet, command, model, "--json", report, *flags], check=True, capture_output=True, text=True)
+        return json.loads(report.read_text())
+
+    declared = call("inspect")["inputs"]
+    flags: list[str | Path] = ["--threads", "1", "--repeat", "5"]
+    if any(-1 in each["shape"] for each in declared):
+        np.savez(inputs, *[np.ones(np.abs(each["shape"]).astype(int), each["dtype"]) for each in declared])
+        flags += ["--inputs", inputs]
+    steps = call("bench", *flags)["steps"]
     shares: dict[str, float] = defaultdict(float)
     for step in steps:
         if step["kernel"] == "reference":
@@ -36,9 +50,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         for model in options.models:
             try:
-                shares = reference_shares(options.circlet, model, Path(scratch) / "bench.json")
+                shares = reference_shares(options.circlet, model, Path(scratch))
             except subprocess.CalledProcessError as error:
                 print(error.stderr.strip(), file=sys.stderr)
+                found += 1
                 continue
             cliffs = [f"{name} {share:.0%}" for name, share in shares.items() if share >= MOST_SHARE]
             if cliffs:

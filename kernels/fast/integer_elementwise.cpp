@@ -103,16 +103,16 @@ void sum_integers(const void* in, Stored from, Index outer, Index count, Index i
   });
 }
 
-void max_pool_integers(const Window& window, const void* in, Stored stored, void* out, Parallel& parallel) {
+void pool_integers(const Window& window, bool averages, const void* in, Stored stored, void* out, Parallel& parallel) {
   const Index pixel = window.channels * width_of(stored.type);
   const Index image_bytes = window.rows.input * window.columns.input * pixel;
   const Index line_bytes = window.columns.output * pixel;
   for_each_run(parallel, window.batches * window.rows.output, line_bytes * window.rows.size,
                [&](Index first, Index end) {
                  for (Index line = first; line < end; ++line) {
-                   loops().integer.max_pool_row(window, line % window.rows.output,
-                                                after(in, line / window.rows.output * image_bytes), stored,
-                                                after(out, line * line_bytes));
+                   loops().integer.pool_row(window, line % window.rows.output, averages,
+                                            after(in, line / window.rows.output * image_bytes), stored,
+                                            after(out, line * line_bytes));
                  }
                });
 }

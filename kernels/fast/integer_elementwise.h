@@ -44,7 +44,7 @@ void look_up(const void* in, Index in_width, const void* table, Index entry_widt
 void sum_integers(const void* in, Stored from, Index outer, Index count, Index inner, FixedPoint factor, Stored to,
                   void* out, Parallel& parallel);
 
-// On NHWC images, whose result has the same scale. Padding counts as `stored.low`.
-void max_pool_integers(const Window& window, const void* in, Stored stored, void* out, Parallel& parallel);
+// On NHWC images, whose result has the same scale. Padding does not count, and a mean's ties go away from zero.
+void pool_integers(const Window& window, bool averages, const void* in, Stored stored, void* out, Parallel& parallel);
 
 }  // namespace circlet::fast

@@ -103,7 +103,7 @@ struct IntegerLoops {
   void (*combine)(const IntegerBinary& binary, const void* left, const void* right, void* out, Index count);
   void (*sum_columns)(const void* in, Stored from, Index rows, Index count, FixedPoint factor, Stored to, void* out);
   void (*quantize)(const float* in, float scale, Stored stored, void* out, Index count);
-  void (*max_pool_row)(const Window& window, Index row, const void* image, Stored stored, void* out);
+  void (*pool_row)(const Window& window, Index row, bool averages, const void* image, Stored stored, void* out);
 };
 
 struct Loops {

@@ -118,14 +118,16 @@ Operation arithmetic(const CircleNode& n, fast::Binary operation) {
   return {IntegerCombine{binary}, {n[0], n[1]}, {out.dtype, broadcast_shape(n.t.shape(n[0]), n.t.shape(n[1]))}};
 }
 
-Operation max_pool(const CircleNode& n) {
+Operation pool(const CircleNode& n, bool averages) {
   const Grid in(n, n[0]);
   const Grid out = result_grid(n);
   expect(in.dtype == out.dtype && in.scale == out.scale && in.stored.zero_point == out.stored.zero_point &&
-         n.name("fused_activation_function", "NONE") == "NONE");
+         (averages || n.name("fused_activation_function", "NONE") == "NONE"));
   Operation operation = n.t.pool(fast::Pooling::kMaximum, n[0], n.sliding("h", n.integer("filter_height")),
                                  n.sliding("w", n.integer("filter_width")), false);
-  operation.work = IntegerMaxPool{operation.as<Pool>()->window, out.stored};
+  const fast::Window window = operation.as<Pool>()->window;
+  expect(!averages || (window.rows.size < 128 && window.columns.size < 128));  // Sums stay within 32 bits.
+  operation.work = IntegerPool{window, out.stored, averages};
   return operation;
 }
 
@@ -179,7 +181,6 @@ Operation tabulated(const CircleNode& n) {
   const std::int64_t entries = std::int64_t{in.stored.high} - in.stored.low + 1;
   const auto& result = n.result().quantization;
   expect(n.node.inputs.size() == 1 && (!result || result->scales.size() <= 1));
-  expect(in.dtype != DType::Int16 || element_count(n.t.shape(n[0])) >= entries / 16);
   Tensor keys = Tensor::uninitialized(in.dtype, {entries});
   for (std::int64_t bits = 0; bits < entries; ++bits) keys.set_integer(bits, wrap_to(in.dtype, bits));
   Call call(n.t.program().graph(), n.node, {keys});
@@ -199,7 +200,7 @@ Operation from_quantized(const CircleNode& n) {
   if (op == "BATCH_MATMUL") return matrix_product(n);
   if (op == "MEAN" || op == "SUM") return sum_or_mean(n);
   if (op == "SOFTMAX") return softmax(n);
-  if (op == "MAX_POOL_2D") return max_pool(n);
+  if (op == "MAX_POOL_2D" || op == "AVERAGE_POOL_2D") return pool(n, op == "AVERAGE_POOL_2D");
   if (op == "QUANTIZE" && n.t.type(n[0]).dtype == DType::Float32) {
     const Grid out = result_grid(n);
     return {Quantize{out.scale, out.stored}, {n[0]}, {out.dtype, n.t.shape(n[0])}};

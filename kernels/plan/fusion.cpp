@@ -233,7 +233,8 @@ class Fuser {
     }
     if (auto* convolve = operation.as<IntegerConvolve>())
       return {&convolve->layer.window, convolve->layer.in.zero_point};
-    if (auto* pool = operation.as<IntegerMaxPool>()) return {&pool->window, pool->stored.low};
+    if (auto* pool = operation.as<IntegerPool>(); pool != nullptr && !pool->averages)
+      return {&pool->window, pool->stored.low};
     return {nullptr, 0};
   }
 

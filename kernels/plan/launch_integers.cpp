@@ -62,9 +62,9 @@ void add_launches(const IntegerCombine& combine, StepBuilder& step) {
   step.describe("integer_binary", static_cast<double>(step.result_size()));
 }
 
-void add_launches(const IntegerMaxPool& pool, StepBuilder& step) {
+void add_launches(const IntegerPool& pool, StepBuilder& step) {
   step.launch([pool, in = step.dense_operand(0), out = step.result().start()](const Frame& f) {
-    fast::max_pool_integers(pool.window, f.at<std::byte>(in), pool.stored, f.at<std::byte>(out), f.parallel);
+    fast::pool_integers(pool.window, pool.averages, f.at<std::byte>(in), pool.stored, f.at<std::byte>(out), f.parallel);
   });
   step.describe("integer_pool");
 }

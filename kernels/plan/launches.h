@@ -48,7 +48,7 @@ void add_launches(const Loop& loop, StepBuilder& step);
 
 void add_launches(const IntegerConvolve& convolve, StepBuilder& step);
 void add_launches(const IntegerCombine& combine, StepBuilder& step);
-void add_launches(const IntegerMaxPool& pool, StepBuilder& step);
+void add_launches(const IntegerPool& pool, StepBuilder& step);
 void add_launches(const IntegerSum& sum, StepBuilder& step);
 void add_launches(const IntegerSoftmax& softmax, StepBuilder& step);
 void add_launches(const Quantize& quantize, StepBuilder& step);

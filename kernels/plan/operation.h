@@ -179,9 +179,10 @@ struct IntegerMatrixProduct {
   double factor;
 };
 // x
-struct IntegerMaxPool {
+struct IntegerPool {
   fast::Window window;
   fast::Stored stored;
+  bool averages;
 };
 // x
 struct IntegerSum {
@@ -225,7 +226,7 @@ struct Operation {
   using Work = std::variant<Reference, Folded, Absorbed, View, Map, Combine, CombineWhole, Power, Gather,
                             GatherElements, Pad, MirrorPad, Concatenate, Reduce, Softmax, Normalize, Linear,
                             MatrixProduct, Attention, Convolve, ConvolveTransposed, Pool, Bilinear, Convert, Compare,
-                            Select, IntegerConvolve, IntegerCombine, IntegerMatrixProduct, IntegerMaxPool, IntegerSum,
+                            Select, IntegerConvolve, IntegerCombine, IntegerMatrixProduct, IntegerPool, IntegerSum,
                             IntegerSoftmax, Quantize, Requantize, LookUp, UpdateRows, UpdateBlock, Rotate, MoveSlices,
                             TopK, Recur, RecurInGeneral, FilterInTime, Branch, Loop>;
 

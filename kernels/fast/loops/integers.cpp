@@ -124,19 +124,28 @@ void quantize(const float* in, float scale, Stored stored, void* out, Index coun
   });
 }
 
-void max_pool_row(const Window& given, Index row, const void* image, Stored stored, void* out) {
+CIRCLET_INLINE Ints rounded_mean(Ints sum, Index count) {
+  Reals halves[2];
+  to_reals((sum < 0 ? -sum : sum) + static_cast<std::int32_t>(count / 2), halves);
+  CIRCLET_UNROLL for (Reals& half : halves) half /= static_cast<double>(count);
+  const Ints size = truncated(halves, 0x1p20);
+  return sum < 0 ? -size : size;
+}
+
+void pool_row(const Window& given, Index row, bool averages, const void* image, Stored stored, void* out) {
   const Window window = given;
   const Taps rows = taps_at(window.rows, row);
   with_type(stored.type, [&]<typename T>(T) CIRCLET_LAMBDA {
     for (Index x = 0; x < window.columns.output; ++x) {
       const Taps columns = taps_at(window.columns, x);
       for_each_vector(window.channels, [&](Index c, auto lanes) CIRCLET_LAMBDA {
-        Ints best = Ints{} + stored.low;
+        Ints result = Ints{} + (averages ? 0 : stored.low);
         for_each_tap(window, rows, columns, [&](Index, Index pixel) CIRCLET_LAMBDA {
           const Ints input = load_widened(static_cast<const T*>(image) + pixel + c, lanes);
-          best = input > best ? input : best;
+          result = averages ? result + input : input > result ? input : result;
         });
-        store_narrowed(static_cast<T*>(out) + x * window.channels + c, limited(best, stored.low, stored.high), lanes);
+        if (averages) result = rounded_mean(result, (rows.end - rows.first) * (columns.end - columns.first));
+        store_narrowed(static_cast<T*>(out) + x * window.channels + c, limited(result, stored.low, stored.high), lanes);
       });
     }
   });
@@ -181,7 +190,7 @@ void install_integers(IntegerLoops& table) {
   table.combine = combine;
   table.sum_columns = sum_columns;
   table.quantize = quantize;
-  table.max_pool_row = max_pool_row;
+  table.pool_row = pool_row;
 }
 
 }  // namespace circlet::fast::CIRCLET_ISA

@@ -108,8 +108,12 @@ TEST(Quantized, BoundariesFunctionsAndPoolsGiveTheReferencesBits) {
     s.output(x);
     s.output(s.add("DEQUANTIZE", {y}));
     s.output(s.add("MAX_POOL_2D", {y}, window, like(s, y)));
+    s.output(s.add("AVERAGE_POOL_2D", {x}, window, like(s, x)));
+    Attributes clamped = window;
+    clamped.set("fused_activation_function", "RELU_N1_TO_1");
+    s.output(s.add("AVERAGE_POOL_2D", {x}, clamped, like(s, x)));
     s.output(s.add("MEAN", {y, s.list({1, 2})}, {}, result(s, dtype, 0.4)));
-    EXPECT_EQ(s.check(), "quantize look_up look_up integer_pool integer_reduce");
+    EXPECT_EQ(s.check(), "quantize look_up look_up integer_pool integer_pool integer_pool integer_reduce");
   }
 }
 
