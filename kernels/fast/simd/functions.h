@@ -70,7 +70,7 @@ CIRCLET_INLINE Vec logarithm(Vec x) {
   const Vec rest = s * (polynomial(s * s, kSeries) * (s * s) - f);
   const Vec result = multiply_add(n, splat(0.693359375F), f + multiply_add(n, splat(-2.12194440e-4F), rest));
   const Vec at_the_ends = x == 0 ? splat(-kInfinity) : x < 0 ? splat(__builtin_nanf("")) : x;
-  return (x > 0) & (x < kInfinity) ? result : at_the_ends;
+  return ((x > 0) & (x < kInfinity)) ? result : at_the_ends;
 }
 
 // The sine or the cosine. Half turns are taken off in float64, which keeps the relative precision near a zero.
